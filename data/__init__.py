@@ -1,0 +1,1 @@
+"""Label tables, images, splits and balancing, as plain functions over arrays and tables."""

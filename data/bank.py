@@ -1,0 +1,76 @@
+"""The transform bank. This is the only module that imports imgaug."""
+
+import importlib.metadata
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from data.errors import UserError
+from data.images import Pixels
+from data.sampling import draw_evenly
+from data.seeds import derive_rng, derive_seed
+from data.selection import Selection
+from data.settings import BankSettings
+from data.store import in_parallel
+
+_CHUNK = 64  # seeded by chunk, not by worker, so any number of workers gives the same pool
+
+
+def load_imgaug() -> Any:
+    try:
+        import imgaug.augmenters
+    except ImportError as error:
+        if "cannot open shared object" not in str(error):
+            raise
+        # imaug installs both OpenCV builds into one folder; the desktop one needs libGL.
+        package = f"opencv-python-headless=={importlib.metadata.version('opencv-python-headless')}"
+        raise UserError(
+            f"OpenCV's desktop build cannot load here ({error}). Use the server build:\n"
+            f"  pip install --force-reinstall --no-deps {package}"
+        ) from error
+    return imgaug.augmenters
+
+
+def choose_parents(training: pd.DataFrame, counts: pd.Series, seed: int) -> pd.DataFrame:
+    """`counts[label]` rows of each class, with every real image used about equally often."""
+    return pd.concat(
+        rows.iloc[np.sort(draw_evenly(np.ones(len(rows)), counts[label], derive_rng(seed, label)))]
+        for label, rows in training.groupby("label")
+    ).reset_index(drop=True)
+
+
+def transform(images: Selection, settings: BankSettings, threads: int = 1) -> Iterator[Pixels]:
+    """One transformed copy of each image, in order. `images` come from one pool."""
+    augmenters = load_imgaug()
+
+    def transform_chunk(start: int) -> Pixels:
+        ((_, pixels),) = images.take(slice(start, start + _CHUNK)).by_pool()
+        bank = _build(augmenters, settings, pixels.shape[1])
+        bank.seed_(derive_seed("bank", settings.seed, start))
+        return bank(images=pixels)
+
+    for chunk in in_parallel(transform_chunk, range(0, len(images), _CHUNK), threads, 2 * threads):
+        yield from chunk
+
+
+def _build(augmenters: Any, settings: BankSettings, size: int) -> Any:
+    # Seeded at creation: unseeded augmenters share one global generator between threads.
+    return augmenters.Sequential(
+        [
+            augmenters.Fliplr(settings.flip_horizontal, seed=0),
+            augmenters.Flipud(settings.flip_vertical, seed=0),
+            augmenters.Affine(
+                translate_percent={"x": settings.shift, "y": settings.shift},
+                rotate=settings.rotate_degrees,
+                scale=settings.scale,
+                mode="reflect" if settings.border == "reflect" else "constant",
+                seed=0,
+            ),
+            augmenters.Multiply(settings.multiply, seed=0),
+            augmenters.LinearContrast(settings.contrast, seed=0),
+            augmenters.GaussianBlur(tuple(s * size / 256 for s in settings.blur_sigma), seed=0),
+        ],
+        seed=0,
+    )

@@ -1,0 +1,255 @@
+"""From a data set's files to one row for each labelled image."""
+
+import hashlib
+import unicodedata
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
+
+from data.columns import (
+    LESION_NAMES,
+    PATIENT_NAMES,
+    SPLIT_NAMES,
+    ImageTable,
+    Labels,
+    as_image_table,
+    find_labels,
+)
+from data.errors import UserError, examples
+from data.files import DataFiles
+from data.matching import ImageIndex, without_suffix
+from data.pixel_tables import is_hmnist
+from data.settings import LabelSettings
+from data.split import SPLIT_WORDS
+from data.tables import read_cells
+
+OWN_COLUMNS = ["image_id", "path", "label", "group", "split", "patient", "lesion", "row", "digest"]
+_MAX_MISSING_SHARE = 0.2
+
+
+@dataclass
+class Samples:
+    table: pd.DataFrame
+    """image_id, path, label, patient, lesion and split, then the user's own columns."""
+    excluded: list[tuple[str, str]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def find_samples(files: DataFiles, labels_file: Path | None, settings: LabelSettings) -> Samples:
+    images = files.images
+    if not images:
+        raise UserError("No images were found. Give --data a folder or archive that holds them.")
+    index = ImageIndex(images)
+    tables, problems = _read_tables(files, labels_file, index, settings)
+    by_folder = _class_folders(images)
+    labelled = [
+        (table, labels)
+        for table in (tables[:1] if labels_file else tables)
+        if (labels := find_labels(table, settings))
+        and not (labels.guessed and by_folder is not None and not labels_file)
+    ]
+    labelled = [pair for pair in labelled if not pair[1].guessed] or labelled
+    if labelled:
+        samples = _from_tables(files, index, labelled)
+    elif by_folder is None or labels_file or settings.label_column or problems:
+        raise _no_labels(tables[:1] if labels_file else tables, problems, images)
+    else:
+        samples = Samples(by_folder[by_folder["label"] != ""].set_index("path"))
+        samples.notes.append("Labels: the names of the folders.")
+        loose = by_folder["path"][by_folder["label"] == ""]
+        samples.excluded += [(path, "not inside a class folder") for path in loose]
+
+    label_columns = {column for _, labels in labelled for column in labels.columns}
+    _add_columns(samples, tables, index, label_columns, settings)
+    table = samples.table.sort_index().rename_axis("path").reset_index()
+    table["label"] = _tidy_labels(table["label"], settings)
+    dropped = table["label"].isna()
+    samples.excluded += [(path, "its label is in labels.drop") for path in table["path"][dropped]]
+    samples.table = _with_ids(table[~dropped])
+    return samples
+
+
+def _read_tables(
+    files: DataFiles, labels_file: Path | None, index: ImageIndex, settings: LabelSettings
+) -> tuple[list[ImageTable], list[str]]:
+    """Tables that name images, and why any that may hold labels could not be read."""
+    tables, problems = [], []
+    if labels_file:
+        cells = read_cells(labels_file.name, labels_file.read_bytes())
+        if not (table := as_image_table(labels_file.name, cells, index, settings)):
+            raise UserError(
+                f"No column of {labels_file.name} names the images, such as "
+                f"{examples(files.images, 1)}. Check --data, or set labels.image_column."
+            )
+        tables.append(table)
+    for name in files.tables:
+        try:
+            content = files.read(name)
+            if not is_hmnist(content):
+                table = as_image_table(name, read_cells(name, content), index, settings)
+                tables += [table] if table else []
+        except (UserError, OSError) as error:
+            if name.lower().endswith((".csv", ".tsv", ".tab", ".xlsx")) or "LFS" in str(error):
+                problems.append(str(error))
+    return tables, problems
+
+
+def _no_labels(tables: list[ImageTable], problems: list[str], images: list[str]) -> UserError:
+    if problems:
+        return UserError("\n".join(problems))
+    if tables:
+        return UserError(
+            f"The label column of {tables[0].name} was not found. Its columns are "
+            f"{examples(tables[0].rows.columns, 20)}.\nName it: --set labels.label_column=NAME"
+        )
+    return UserError(
+        f"No labels were found for images such as {examples(images, 1)}. Give a table that names "
+        "them with --labels FILE, or sort them into one folder a class (at least two)."
+    )
+
+
+def _class_folders(images: list[str]) -> pd.DataFrame | None:
+    """The first folder level that tells images apart, leaving out `train` and its like."""
+    folders = [
+        [part for part in path.split("/")[:-1] if part.casefold() not in SPLIT_WORDS]
+        for path in images
+    ]
+    for depth in range(max(map(len, folders))):
+        names = [parts[depth] if depth < len(parts) else "" for parts in folders]
+        distinct = set(names) - {""}
+        # Numbered parts of a download are not classes.
+        parts_of_one = all("part" in name.lower() or name.endswith(".zip") for name in distinct)
+        if len(distinct) > 1 and not parts_of_one:
+            return pd.DataFrame({"path": images, "label": names})
+    return None
+
+
+def _from_tables(
+    files: DataFiles, index: ImageIndex, labelled: list[tuple[ImageTable, Labels]]
+) -> Samples:
+    samples = Samples(pd.DataFrame())
+    parts, named, missing = [], set(), []
+    for table, labels in labelled:
+        cells = table.rows[table.image_column]
+        found = [index.find(cell) for cell in cells]
+        paths = [_one_file(files, cell, match) for cell, match in zip(cells, found, strict=True)]
+        named.update(*found)
+        missing += [cell for cell, path in zip(cells, paths, strict=True) if cell and not path]
+        part = pd.DataFrame({"path": paths, "label": labels.values, "table": table.name})
+        parts.append(part[part["path"] != ""])
+        samples.notes.append(f"Labels: {', '.join(labels.columns)} in {table.name}.")
+    rows = pd.concat(parts)
+    unnamed = [path for path in files.images if path not in named]
+    _check_missing(list(dict.fromkeys(missing)), unnamed, rows["path"].nunique())
+    samples.excluded += [(cell, "a row without an image") for cell in dict.fromkeys(missing)]
+    samples.excluded += [(path, "an image without a row") for path in unnamed]
+
+    blank = set(rows["path"]) - set(rows["path"][rows["label"] != ""])
+    samples.excluded += [(path, "its row has no label") for path in sorted(blank)]
+    rows = rows[rows["label"] != ""]
+    rows = rows[~rows.assign(label=rows["label"].map(_label_key)).duplicated(["path", "label"])]
+    clash = rows[rows.duplicated("path", keep=False)]
+    if clash["table"].nunique() > 1:
+        raise UserError(
+            f"{examples(clash['table'].unique())} label the same images differently, such as "
+            f"{examples(clash['path'].unique(), 1)}. Choose one with --labels FILE."
+        )
+    samples.excluded += [(path, "its rows give two labels") for path in clash["path"].unique()]
+    samples.table = rows.drop_duplicates("path", keep=False).set_index("path")[["label"]]
+    return samples
+
+
+def _one_file(files: DataFiles, cell: str, paths: list[str]) -> str:
+    if len(paths) > 1 and len({hashlib.sha256(files.read(path)).digest() for path in paths}) > 1:
+        raise UserError(
+            f"The table's '{cell}' could be any of {examples(paths)}, which differ. "
+            "Put the folder and extension in the table, or move the other files away."
+        )
+    return paths[0] if paths else ""
+
+
+def _check_missing(rows: list[str], images: list[str], matched: int) -> None:
+    if len(rows) > max(2, _MAX_MISSING_SHARE * (matched + len(rows))):
+        cause = (
+            f"The table may spell them differently from files such as {examples(images, 2)}."
+            if images
+            else "A part of the download is probably missing."
+        )
+        raise UserError(
+            f"{len(rows):,} of {matched + len(rows):,} rows have no image: {examples(rows)}. "
+            f"{cause}\nAdd the images, or take their rows out of the table."
+        )
+    if len(images) > matched:
+        raise UserError(
+            f"{len(images):,} images have no row, and only {matched:,} have one: {examples(images)}."
+            "\nThe table is probably cut short or for another part of the data. "
+            "Give the whole table with --labels, or give --data the labelled images alone."
+        )
+
+
+def _add_columns(
+    samples: Samples,
+    tables: list[ImageTable],
+    index: ImageIndex,
+    label_columns: set[str],
+    settings: LabelSettings,
+) -> None:
+    """Groups, a given split and the user's own columns, from every table that names the images."""
+    result = samples.table.assign(patient="", lesion="", split="")
+    names = {"patient": PATIENT_NAMES, "lesion": LESION_NAMES, "split": SPLIT_NAMES}
+    if settings.group_column:
+        names = {"patient": (settings.group_column,), "split": SPLIT_NAMES}
+    grouped_by = []
+    for table in tables:
+        paths = [(index.find(cell) or [""])[0] for cell in table.rows[table.image_column]]
+        rows = table.rows.set_axis(paths)
+        rows = rows[~rows.index.duplicated()].reindex(result.index, fill_value="")
+        roles = {role: column for role in names if (column := table.find(names[role]))}
+        grouped_by += [column for role, column in roles.items() if role != "split"]
+        own = rows.columns.difference([table.image_column, *label_columns], sort=False)
+        targets = roles | {f"{c}_given" if c in OWN_COLUMNS else c: c for c in own}
+        for target, column in targets.items():
+            earlier = result.get(target, rows[column])
+            result[target] = earlier.where(earlier != "", rows[column])
+    if settings.group_column and not grouped_by:
+        raise UserError(
+            f"No table has the column '{settings.group_column}' of labels.group_column."
+        )
+    if grouped_by:
+        samples.notes.append(f"Groups: {', then '.join(dict.fromkeys(grouped_by))}.")
+    from_folders = [_split_folder(path) for path in result.index]
+    samples.table = result.assign(split=result["split"].where(result["split"] != "", from_folders))
+
+
+def _split_folder(path: str) -> str:
+    return next((p for p in path.casefold().split("/")[-2::-1] if p in SPLIT_WORDS), "")
+
+
+def _label_key(label: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", label).split()).casefold()
+
+
+def _tidy_labels(labels: pd.Series, settings: LabelSettings) -> pd.Series:
+    """One spelling for each class, renamed as the settings say. Dropped labels become missing."""
+    spelling: dict[str, str | None] = {}
+    for label in labels.value_counts().sort_index().sort_values(kind="stable").index:
+        spelling[_label_key(label)] = " ".join(unicodedata.normalize("NFC", label).split())
+    unknown = [
+        name for name in [*settings.rename, *settings.drop] if _label_key(name) not in spelling
+    ]
+    if unknown:
+        raise UserError(
+            f"labels.rename or labels.drop names {examples(unknown)}, but the labels are "
+            f"{examples(spelling.values(), 20)}."
+        )
+    spelling |= {_label_key(old): new for old, new in settings.rename.items()}
+    spelling |= {_label_key(name): None for name in settings.drop}
+    return labels.map(_label_key).map(spelling)
+
+
+def _with_ids(table: pd.DataFrame) -> pd.DataFrame:
+    """An image's id is its file's stem, or its path where stems repeat."""
+    stems = table["path"].map(lambda path: without_suffix(path.rpartition("/")[2]))
+    ids = stems.where(~stems.map(str.casefold).duplicated(keep=False), table["path"])
+    return pd.concat([ids.rename("image_id"), table], axis=1).reset_index(drop=True)

@@ -1,0 +1,115 @@
+"""Settings for reading, splitting and balancing. Nothing heavy is imported, so checks are quick."""
+
+from typing import Annotated, Literal, Self, TypeVar, get_args
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+Arm = Literal["none", "resample", "bank", "gan", "bank+gan"]
+ARMS: tuple[Arm, ...] = get_args(Arm)
+SPLITS = ("train", "val", "test")
+Item = TypeVar("Item")
+
+
+def _ordered(bounds: tuple[float, float]) -> tuple[float, float]:
+    if bounds[0] > bounds[1]:
+        raise ValueError("give the lower bound first")
+    return bounds
+
+
+def _as_list(value: object) -> object:
+    if isinstance(value, str):
+        return [item.strip() for item in value.strip("[]").split(",") if item.strip()]
+    return [value] if isinstance(value, int) else value
+
+
+def _distinct(items: list[Item]) -> list[Item]:
+    return list(dict.fromkeys(items))
+
+
+Several = Annotated[list[Item], BeforeValidator(_as_list), AfterValidator(_distinct)]
+"""A list that a command line may also give as `a,b`, or as one value."""
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Range = Annotated[tuple[float, float], AfterValidator(_ordered)]
+_Positive = Annotated[float, Field(gt=0)]
+_NotNegative = Annotated[float, Field(ge=0)]
+PositiveRange = Annotated[tuple[_Positive, _Positive], AfterValidator(_ordered)]
+NotNegativeRange = Annotated[tuple[_NotNegative, _NotNegative], AfterValidator(_ordered)]
+
+
+class Settings(BaseModel):
+    """Base of every settings table: unknown keys are errors, and docstrings feed the manual."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        use_attribute_docstrings=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        defer_build=True,
+    )
+
+
+class LabelSettings(Settings):
+    label_column: str = ""
+    """The column with the class. Empty: recognise it."""
+    image_column: str = ""
+    """The column with the image's id or path. Empty: the one that matches most files."""
+    group_column: str = ""
+    """The column with the patient or lesion. Empty: recognise it."""
+    rename: dict[str, str] = {}
+    """Label values to rename or merge, such as `{mel = "malignant"}`."""
+    drop: Several[str] = []
+    """Label values whose images are left out."""
+
+
+class SplitSettings(Settings):
+    val: float = Field(0.1, gt=0, lt=1)
+    """Share of each class for validation."""
+    test: float = Field(0.2, gt=0, lt=1)
+    """Share of each class for the test."""
+    keep_given: bool = True
+    """Keep a split that the data brings: `train` and `test` folders, or a `split` column."""
+    seed: int = 0
+    """Seed of the split, apart from the seeds of the models."""
+
+    @model_validator(mode="after")
+    def _leave_training_rows(self) -> Self:
+        if self.val + self.test >= 1:
+            raise ValueError("val and test must add up to less than 1")
+        return self
+
+
+class BankSettings(Settings):
+    flip_horizontal: Fraction = 0.5
+    """Probability of a left-right flip."""
+    flip_vertical: Fraction = 0.5
+    """Probability of an up-down flip."""
+    shift: Range = (-0.2, 0.2)
+    """Shift along each axis, as a share of the side."""
+    rotate_degrees: Range = (-30, 30)
+    """Rotation."""
+    scale: PositiveRange = (0.5, 1.5)
+    """Zoom."""
+    border: Literal["reflect", "black"] = "reflect"
+    """What fills the corners that a shift, rotation or zoom uncovers."""
+    multiply: PositiveRange = (0.8, 1.2)
+    """Brightness factor."""
+    contrast: PositiveRange = (0.6, 1.4)
+    """Linear contrast around 127."""
+    blur_sigma: NotNegativeRange = (0, 3)
+    """Gaussian blur, in pixels of a 256 px image; scaled to the stored size."""
+    seed: int = 0
+    """Seed of the pool."""
+
+
+class BalanceSettings(Settings):
+    power: Fraction = 0.5
+    """Classes are drawn in proportion to their size to this power: 0 levels them."""
+    bank_share: float = Field(0.25, gt=0, le=0.9)
+    """Share of every class's draws that are bank images, in the `bank` arm."""
+    gan_share: float = Field(0.25, gt=0, le=0.9)
+    """The same for generated images, in the `gan` arm. `bank+gan` takes half of each share."""
+    gan_early_only: bool = False
+    """Use generated images in the first half of training only."""
+    max_images: int = Field(40_000, ge=10)
+    """Cap on the nominal size of a balanced set, and so on the bank."""
