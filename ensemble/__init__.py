@@ -1,0 +1,1 @@
+"""Fine-tuning, averaging, calibration and metrics."""

@@ -1,0 +1,38 @@
+"""Choosing an arm on validation."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict
+
+import numpy as np
+import pandas as pd
+
+from ensemble.intervals import HELPED, group_weights, paired_effect, verdicts
+from ensemble.metrics import Floats, Labels, class_auc, mean_of_defined
+
+CONTROL = "resample"
+
+
+def choose_arm(
+    arms: Mapping[str, Sequence[Floats]], labels: Labels, groups: Labels, flagged: Collection[str]
+) -> tuple[str, pd.DataFrame]:
+    """Keep the control unless another arm clearly beats its macro AUC; also returns the evidence.
+
+    `arms` holds each seed's validation probabilities. A `flagged` arm cannot win.
+    """
+    weights = group_weights(groups)
+    auc = {
+        arm: np.stack([mean_of_defined(class_auc(labels, seed, weights)) for seed in seeds])
+        for arm, seeds in arms.items()
+    }
+    rivals = [arm for arm in arms if arm != CONTROL]
+    count = len(np.unique(groups))
+    effects = [paired_effect(auc[arm] - auc[CONTROL], count, counted=False) for arm in rivals]
+    rows = [{"arm": CONTROL, "change": np.nan, "verdict": "control"}] + [
+        {"arm": arm, **asdict(effect), "verdict": verdict}
+        for arm, effect, verdict in zip(rivals, effects, verdicts(effects), strict=True)
+    ]
+    table = pd.DataFrame(rows).reindex(columns=["arm", "change", "low", "high", "verdict"])
+    table.insert(1, "val_macro_auc", [auc[arm][:, 0].mean() for arm in table["arm"]])
+    table["flagged"] = table["arm"].isin(flagged)
+    winners = table[(table["verdict"] == HELPED) & ~table["flagged"]].sort_values("change")
+    return (winners["arm"].iloc[-1] if len(winners) else CONTROL), table

@@ -1,0 +1,109 @@
+"""A backbone with a head: building it, freezing it, predicting with it and storing it."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from data.errors import UserError, examples
+from data.selection import Selection
+from ensemble.settings import Recipe
+from nets.backbones import load_body
+from nets.batches import in_batches, oriented
+from nets.checkpoints import load_state, read_description, save_state
+from nets.device import Compute
+from nets.shortcuts import folded, is_depthwise
+
+
+class Classifier(nn.Module):
+    def __init__(self, recipe: Recipe, classes: Sequence[str]) -> None:
+        super().__init__()
+        self.recipe, self.classes = recipe, list(classes)
+        self.body = load_body(recipe, recipe.size)
+        try:
+            with torch.no_grad():
+                width = self.body(torch.zeros(1, 3, recipe.size, recipe.size)).shape[1]
+        except (RuntimeError, AssertionError) as error:
+            raise UserError(
+                f"{recipe.model} cannot take images of {recipe.size} px; change its `size`: {error}"
+            ) from error
+        self.dropout = nn.Dropout(recipe.dropout)
+        self.head = nn.Linear(width, len(classes))
+        # A random head would send noise into the pretrained layers.
+        nn.init.zeros_(self.head.weight)
+        nn.init.zeros_(self.head.bias)
+        self._freeze()
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.classify(self.body(images))
+
+    def classify(self, features: Tensor) -> Tensor:
+        with torch.autocast(features.device.type, enabled=False):
+            return self.head(self.dropout(features.float()))
+
+    def layers(self) -> list[tuple[str, nn.Module]]:
+        """The backbone's modules that hold weights themselves, first to last."""
+        modules = self.body.network.named_modules()
+        return [(name, module) for name, module in modules if list(module.parameters(False))]
+
+    def train(self, mode: bool = True) -> "Classifier":
+        super().train(mode)
+        for module in self._frozen:
+            module.training = False  # or its batch-norm statistics would move
+        return self
+
+    def _freeze(self) -> None:
+        layers, start = self.layers(), self.recipe.unfreeze_from
+        if isinstance(start, str):
+            matches = [
+                i for i, (name, _) in enumerate(layers) if f"{name}.".startswith(f"{start}.")
+            ]
+            if not matches:
+                blocks = dict.fromkeys(".".join(name.split(".")[:2]) for name, _ in layers if name)
+                raise UserError(
+                    f"{self.recipe.model} has no layer '{start}' to unfreeze from. "
+                    f"It has {examples(blocks, 20)}."
+                )
+            first = matches[0]
+        else:
+            first = round(start * len(layers))
+        self._frozen = [
+            module
+            for depth, (_, module) in enumerate(layers)
+            if depth < first or (is_depthwise(module) and not self.recipe.train_depthwise)
+        ]
+        for module in self._frozen:
+            for parameter in module.parameters(recurse=False):
+                parameter.requires_grad_(False)
+
+
+@torch.no_grad()
+def predict(
+    model: Classifier, images: Selection, compute: Compute, views: int | None = None
+) -> NDArray[np.float64]:
+    """Softmax outputs, averaged over flips and quarter turns."""
+    size, views = model.recipe.size, views or model.recipe.views
+    body = folded(model.body, size)
+    results = [torch.empty(0, len(model.classes))]
+    for batch in in_batches(images, size, compute.device):
+        with compute.autocast():
+            features = torch.stack([body(oriented(batch, view)) for view in range(views)])
+        results.append(model.head(features.float()).softmax(-1).mean(0).cpu())
+    return torch.cat(results).double().numpy()
+
+
+def save_classifier(model: Classifier, path: Path) -> None:
+    """One file with the weights, the normalisation, the class names and the image size."""
+    recipe = model.recipe.model_dump(exclude={"weights"}) | {"model": model.recipe.timm_name}
+    save_state(model.state_dict(), path, json.dumps({"classes": model.classes, "recipe": recipe}))
+
+
+def load_classifier(path: Path) -> Classifier:
+    description = json.loads(read_description(path))
+    model = Classifier(Recipe(**description["recipe"], weights="random"), description["classes"])
+    model.load_state_dict(load_state(path))
+    return model.eval()

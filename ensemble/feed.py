@@ -1,0 +1,60 @@
+"""The batches of a training set, in an order that depends on the seed alone."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from torch import Tensor
+
+from data.sampling import draw_evenly
+from data.seeds import derive_rng
+from data.selection import Selection
+from nets.batches import as_float, load_resized
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    images: Selection
+    labels: NDArray[np.intp]
+    weights: NDArray[np.float64]
+    late_weights: NDArray[np.float64]
+    """Sampling weights for the second half of training."""
+
+    def schedule(self, steps: int, batch: int, seed: int) -> Tensor:
+        """(steps, batch) rows. Batches are always full, however small the set."""
+        rng, rows = derive_rng("schedule", seed), len(self.labels)
+        halves = (self.weights, steps // 2 * batch), (self.late_weights, -(-steps // 2) * batch)
+        draws = [
+            draw_evenly(weights, min(rows, count - start), rng)
+            for weights, count in halves
+            for start in range(0, count, rows)
+        ]
+        return torch.from_numpy(np.concatenate([np.empty(0, np.intp), *draws])).view(steps, batch)
+
+
+class Feed:
+    """Keeps the images on a GPU that has room for them, and else reads each batch from disk."""
+
+    def __init__(self, training: TrainingSet, rows: Tensor, size: int, device: torch.device):
+        self._images, self._rows, self._device = training.images, rows, device
+        self._labels = torch.tensor(training.labels)[rows].to(device)
+        self._resident = None
+        if _has_room(device, len(training.images) * 3 * size**2):
+            self._resident = load_resized(training.images, size).to(device)
+            self._rows = rows.to(device)
+
+    def batch(self, step: int, size: int) -> tuple[Tensor, Tensor]:
+        rows = self._rows[step]
+        if self._resident is None:
+            images = as_float(load_resized(self._images.take(rows.numpy()), size), self._device)
+        else:
+            images = as_float(self._resident[rows], self._device)
+            if images.shape[-1] != size:
+                images = F.interpolate(images, size, mode="bilinear", antialias=True)
+        return images, self._labels[step]
+
+
+def _has_room(device: torch.device, needed_bytes: int) -> bool:
+    return device.type == "cuda" and needed_bytes < torch.cuda.mem_get_info(device)[0] / 3

@@ -1,0 +1,190 @@
+"""Training one classifier: a frozen phase for the head, then fine-tuning."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from torch import Tensor
+
+from data.seeds import derive_seed
+from data.selection import Selection
+from ensemble.augment import augment
+from ensemble.classifier import Classifier, predict
+from ensemble.feed import Feed, TrainingSet
+from ensemble.metrics import log_loss, macro_auc
+from ensemble.optimizers import head_optimizer, set_rate, tuning_optimizer
+from ensemble.settings import AugmentSettings, Recipe
+from nets.batches import in_batches
+from nets.checkpoints import DivergedError, OnStep, Part, State, copy_of, ignore_step, pack, restore
+from nets.device import Compute
+from nets.shortcuts import folded, speed_up_cpu_backward
+
+CURVE_COLUMNS = ["step", "train_loss", "val_loss", "val_macro_auc"]
+
+
+@dataclass(frozen=True)
+class Validation:
+    images: Selection
+    labels: NDArray[np.intp]
+
+
+def fit(
+    recipe: Recipe,
+    augmentation: AugmentSettings,
+    classes: Sequence[str],
+    training: TrainingSet,
+    validation: Validation,
+    seed: int,
+    compute: Compute,
+    saved: State | None = None,
+    on_step: OnStep = ignore_step,
+) -> tuple[Classifier, pd.DataFrame]:
+    """The trained model and its learning curve. From a `saved` state it ends as if unbroken."""
+    torch.manual_seed(derive_seed("weights", seed))
+    model = Classifier(recipe, classes).to(compute.device)
+    if compute.device.type == "cpu":
+        speed_up_cpu_backward(model)
+    optimizer = tuning_optimizer(model)
+    best: State = {}
+    log: State = {
+        "step": torch.tensor(0),
+        "curve": torch.empty(0, len(CURVE_COLUMNS), dtype=torch.float64),
+        "losses": torch.zeros(recipe.steps),
+    }
+    parts: dict[str, Part] = {"model": model, "optimizer": optimizer, "best": best, "log": log}
+
+    def check(step: int, train_loss: float) -> None:
+        probabilities = predict(model, validation.images, compute, views=1)
+        _require_finite(recipe, train_loss + probabilities.sum())
+        auc = macro_auc(validation.labels, probabilities)
+        row = [step, train_loss, log_loss(validation.labels, probabilities), auc]
+        log["curve"] = torch.cat([log["curve"], torch.tensor([row], dtype=torch.float64)])
+        if recipe.patience and _checks_since_best(log["curve"]) == 0:
+            best.update(copy_of(model.state_dict()))
+
+    if saved and "log/step" in saved:
+        restore(parts, saved)
+    elif recipe.frozen_steps:
+        check(0, _fit_head(model, training, seed, compute, saved or {}, on_step))
+
+    rows = training.schedule(recipe.steps, recipe.batch, seed)
+    feed = Feed(training, rows, recipe.size, compute.device)
+    check_steps = {-(-recipe.steps * (i + 1) // recipe.checks) for i in range(recipe.checks)}
+    losses = log["losses"] = log["losses"].to(compute.device)
+    pieces = 1
+    model.train()
+    for step in range(int(log["step"]), recipe.steps):
+        if recipe.patience and _checks_since_best(log["curve"]) >= recipe.patience:
+            break
+        torch.manual_seed(derive_seed("step", seed, step))
+        images, labels = feed.batch(step, _size_at(step, model))
+        losses[step], pieces = _backward(
+            model, augment(images, augmentation), labels, compute, pieces
+        )
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 5.0, foreach=True)
+        set_rate(optimizer, step, recipe.steps)
+        optimizer.step()
+        log["step"] = torch.tensor(step + 1)
+        if step + 1 in check_steps:
+            since = int(log["curve"][-1, 0]) if len(log["curve"]) else 0
+            check(step + 1, float(losses[since : step + 1].mean()))
+        elif step % 100 == 99:  # not every step: reading a loss makes the host wait for a GPU
+            _require_finite(recipe, float(losses[step]))
+        on_step(step + 1, recipe.steps, lambda: pack(parts))
+
+    if best:
+        model.load_state_dict(best)
+    return model.eval(), pd.DataFrame(log["curve"].numpy(), columns=CURVE_COLUMNS)
+
+
+def _fit_head(
+    model: Classifier,
+    training: TrainingSet,
+    seed: int,
+    compute: Compute,
+    saved: State,
+    on_step: OnStep,
+) -> float:
+    """The frozen phase. The backbone cannot change, so each image passes through it once."""
+    recipe = model.recipe
+    rows = training.schedule(recipe.frozen_steps, recipe.batch, seed)
+    used, positions = rows.unique(return_inverse=True)
+    body = folded(model.body, recipe.size)
+    chunks = [saved.get("features", torch.empty(0, model.head.in_features))]
+    done = len(chunks[0])
+    for batch in in_batches(training.images.take(used[done:].numpy()), recipe.size, compute.device):
+        with torch.no_grad(), compute.autocast():
+            chunks.append(body(batch).float().cpu())
+        done += len(batch)
+        on_step(done, len(used), lambda: {"features": torch.cat(chunks)})
+
+    features = torch.cat(chunks).to(compute.device)
+    labels = torch.tensor(training.labels)[used].to(compute.device)
+    optimizer = head_optimizer(model)
+    losses = []
+    torch.manual_seed(derive_seed("head", seed))
+    model.train()
+    for step, batch in enumerate(positions.to(compute.device)):
+        loss = F.cross_entropy(model.classify(features[batch]), labels[batch])
+        optimizer.zero_grad()
+        loss.backward()
+        set_rate(optimizer, step, recipe.frozen_steps)
+        optimizer.step()
+        losses.append(loss.detach())
+    return float(torch.stack(losses[len(losses) // 2 :]).mean())
+
+
+def _backward(
+    model: Classifier, images: Tensor, labels: Tensor, compute: Compute, pieces: int
+) -> tuple[Tensor, int]:
+    """Accumulate a batch's gradient, in more pieces whenever the device runs out of memory."""
+    while True:
+        model.zero_grad()
+        total = torch.zeros((), device=images.device)
+        try:
+            for part, targets in zip(images.chunk(pieces), labels.chunk(pieces), strict=True):
+                with compute.autocast():
+                    logits = model(part)
+                loss = F.cross_entropy(
+                    logits, targets, reduction="sum", label_smoothing=model.recipe.label_smoothing
+                ) / len(labels)
+                loss.backward()
+                total += loss.detach()
+        except torch.OutOfMemoryError:
+            if len(labels) < 4 * pieces:
+                raise
+            pieces *= 2
+        else:
+            return total, pieces
+
+
+def _size_at(step: int, model: Classifier) -> int:
+    """`start_size` for half of the steps, midway for a quarter, and `size` for the last."""
+    recipe = model.recipe
+    grown = max(0, 4 * step // recipe.steps - 1) / 2
+    if not recipe.start_size or grown == 1:
+        return recipe.size
+    patches = getattr(model.body.network, "patch_embed", None)
+    unit = getattr(patches, "patch_size", (16,))[0]
+    return round((recipe.start_size + grown * (recipe.size - recipe.start_size)) / unit) * unit
+
+
+def _checks_since_best(curve: Tensor) -> int:
+    if len(curve) == 0:
+        return 0
+    auc = curve[:, CURVE_COLUMNS.index("val_macro_auc")]
+    # AUC is undefined when validation holds one class only.
+    score = -curve[:, CURVE_COLUMNS.index("val_loss")] if auc.isnan().any() else auc
+    return len(curve) - 1 - int(score.argmax())
+
+
+def _require_finite(recipe: Recipe, value: float) -> None:
+    if not np.isfinite(value):
+        raise DivergedError(
+            f"The loss of {recipe.model} became NaN, so this model was not kept. "
+            f"Lower its `rate` (now {recipe.rate:g}), or take it out."
+        )

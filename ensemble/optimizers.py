@@ -1,0 +1,53 @@
+"""Optimisers, with lower rates for early layers, and their schedule."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import nn
+from torch.optim import Optimizer
+
+from ensemble.classifier import Classifier
+from ensemble.settings import Recipe
+
+_DEPTH_BANDS = 8  # a few groups, because each costs a kernel launch a step
+
+
+def head_optimizer(model: Classifier) -> Optimizer:
+    return _build(model.recipe, [(model.head, model.recipe.frozen_rate)])
+
+
+def tuning_optimizer(model: Classifier) -> Optimizer:
+    recipe, layers = model.recipe, model.layers()
+    rates: list[tuple[nn.Module, float]] = [(model.head, recipe.rate * recipe.head_factor)]
+    for depth, (_, module) in enumerate(layers):
+        band = depth * _DEPTH_BANDS // len(layers)
+        rates.append((module, recipe.rate * recipe.first_layer_factor ** (1 - band / _DEPTH_BANDS)))
+    return _build(recipe, rates)
+
+
+def set_rate(optimizer: Optimizer, step: int, steps: int) -> None:
+    warm_up = max(1, steps // 10)
+    factor = min((step + 1) / warm_up, (steps - step) / max(1, steps - warm_up))
+    for group in optimizer.param_groups:
+        group["lr"] = group["peak"] * factor
+
+
+def _build(recipe: Recipe, rates: Iterable[tuple[nn.Module, float]]) -> Optimizer:
+    groups: dict[tuple[float, float], dict[str, Any]] = {}
+    for module, rate in rates:
+        for parameter in module.parameters(recurse=False):
+            if parameter.requires_grad:
+                decay = recipe.weight_decay if parameter.ndim > 1 else 0.0
+                group = {"params": [], "peak": rate, "weight_decay": decay}
+                groups.setdefault((rate, decay), group)["params"].append(parameter)
+    parameters = list(groups.values())
+    match recipe.optimizer:
+        case "adamw":
+            return torch.optim.AdamW(parameters, fused=True)
+        case "adam":
+            return torch.optim.Adam(parameters, fused=True)
+        case "sgd":
+            return torch.optim.SGD(parameters, momentum=0.9)
+        case "rmsprop":
+            return torch.optim.RMSprop(parameters, alpha=0.9)

@@ -1,0 +1,80 @@
+"""Settings of the classifiers and of the decision."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from data.settings import Fraction, Settings
+from nets.settings import Backbone
+
+DecisionRule = Literal["balanced", "most_probable"]
+
+
+class Training(Settings):
+    """How a backbone is trained."""
+
+    size: int = Field(224, ge=16, le=1024)
+    """Side of the network's input, in pixels."""
+    start_size: int = Field(0, ge=0)
+    """Train at this smaller side first, and grow to `size`. 0: always `size`."""
+    frozen_steps: int = Field(0, ge=0)
+    """Steps that train the head alone, on features that are computed once."""
+    frozen_rate: float = Field(1e-3, gt=0)
+    """Peak learning rate of the frozen phase."""
+    steps: int = Field(1000, ge=0)
+    """Fine-tuning steps."""
+    batch: int = Field(32, ge=2)
+    """Images a step."""
+    optimizer: Literal["adamw", "adam", "sgd", "rmsprop"] = "adamw"
+    """SGD has momentum 0.9."""
+    rate: float = Field(1e-3, gt=0)
+    """Peak learning rate: a tenth of the steps warm up to it, the rest decay linearly to 0."""
+    first_layer_factor: float = Field(1, gt=0, le=1)
+    """The first layer's rate as a share of `rate`; it grows geometrically with depth."""
+    head_factor: float = Field(1, gt=0)
+    """The head's rate while fine-tuning, as a multiple of `rate`."""
+    weight_decay: float = Field(0.05, ge=0)
+    """Applied to matrices and filters, not to biases and norms."""
+    unfreeze_from: Fraction | str = 0.0
+    """Layers before this stay frozen: a share of the depth, or a layer's name such as `layer3`."""
+    train_depthwise: bool = True
+    """`false` keeps depthwise filters as pretrained, which about halves the time on a CPU."""
+    dropout: float = Field(0, ge=0, lt=1)
+    """Dropout before the head."""
+    label_smoothing: float = Field(0, ge=0, lt=1)
+    """Share of each target that is spread over all classes."""
+    checks: int = Field(5, ge=1)
+    """How often fine-tuning measures validation, for the learning curve and early stopping."""
+    patience: int = Field(0, ge=0)
+    """Stop after this many checks without a better macro AUC, and keep the best. 0: never."""
+    views: Literal[1, 2, 4, 8] = 4
+    """Flips and quarter turns that a prediction averages."""
+
+    @model_validator(mode="after")
+    def _train_something(self) -> Self:
+        if self.steps + self.frozen_steps == 0:
+            raise ValueError("steps and frozen_steps cannot both be 0")
+        if self.start_size and not 16 <= self.start_size <= self.size:
+            raise ValueError("start_size must lie between 16 and size")
+        return self
+
+
+class Recipe(Training, Backbone):
+    """A backbone, and how it is trained."""
+
+
+class AugmentSettings(Settings):
+    """The light augmentation that every image of every arm gets while it is trained on."""
+
+    rotate_degrees: float = Field(180, ge=0, le=180)
+    """Largest rotation either way."""
+    flip: bool = True
+    """Mirror half of the images."""
+    zoom: float = Field(0.25, ge=0, lt=1)
+    """Largest share of the side that zooming in cuts off."""
+    shift: float = Field(0.05, ge=0, lt=1)
+    """Largest shift, as a share of the side."""
+    brightness: float = Field(0.15, ge=0, lt=1)
+    """Largest change of brightness and of contrast."""
+    tint: float = Field(0.05, ge=0, lt=1)
+    """Largest change of one colour channel."""

@@ -1,0 +1,1 @@
+"""What the GAN and the classifiers share: backbones, features, devices and checkpoints."""

@@ -1,0 +1,49 @@
+"""Stored images as tensors."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from data.images import Pixels
+from data.selection import Selection
+
+_PIXELS_PER_BATCH = 32 * 128 * 128  # small batches stay in a CPU's cache
+
+
+def load_resized(images: Selection, size: int) -> Tensor:
+    """uint8 (count, 3, size, size), channels last."""
+    result = torch.empty((len(images), size, size, 3), dtype=torch.uint8).permute(0, 3, 1, 2)
+    for start in range(0, len(images), 256):
+        for positions, pixels in images.take(slice(start, start + 256)).by_pool():
+            batch = torch.from_numpy(pixels).permute(0, 3, 1, 2)
+            if batch.shape[-1] != size:
+                mode = "bilinear" if batch.shape[-1] > size else "bicubic"
+                batch = F.interpolate(batch, size, mode=mode, antialias=True)
+            result[torch.from_numpy(positions + start)] = batch
+    return result
+
+
+def as_float(batch: Tensor, device: torch.device) -> Tensor:
+    return batch.to(device, non_blocking=True).float().div_(255)
+
+
+def as_pixels(batch: Tensor) -> Pixels:
+    """The inverse of `as_float`, in the store's layout."""
+    pixels = (batch.float() * 255).round().clamp(0, 255).byte().permute(0, 2, 3, 1)
+    return np.ascontiguousarray(pixels.cpu().numpy())
+
+
+def in_batches(images: Selection, size: int, device: torch.device) -> Iterator[Tensor]:
+    step = max(8, _PIXELS_PER_BATCH // size**2) * (1 if device.type == "cpu" else 8)
+    for start in range(0, len(images), step):
+        yield as_float(load_resized(images.take(slice(start, start + step)), size), device)
+
+
+def oriented(batch: Tensor, view: int) -> Tensor:
+    """One of the eight flips and quarter turns. The first four are the flips."""
+    flipped = batch.flip([(), (2, 3), (3,), (2,)][view % 4]) if view % 4 else batch
+    turned = flipped.transpose(2, 3) if view >= 4 else flipped
+    return turned.contiguous(memory_format=torch.channels_last)

@@ -1,0 +1,73 @@
+"""Training state as one flat table of tensors, which safetensors can hold."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+import safetensors.torch
+from torch import Tensor, nn
+from torch.optim import Optimizer
+
+from data.errors import UserError
+
+State = dict[str, Tensor]
+Part = nn.Module | Optimizer | State
+
+OnStep = Callable[[int, int, Callable[[], State]], None]
+"""Called with the steps done, the steps in all, and a function that gives the state to save."""
+
+
+class DivergedError(UserError):
+    """The loss stopped being a number."""
+
+
+def ignore_step(done: int, total: int, state: Callable[[], State]) -> None:
+    """The `OnStep` of a caller who neither saves nor shows progress."""
+
+
+def pack(parts: Mapping[str, Part]) -> State:
+    state = {}
+    for name, part in parts.items():
+        if isinstance(part, Optimizer):
+            slots = part.state_dict()["state"].items()
+            tensors = {f"{i}.{key}": value for i, slot in slots for key, value in slot.items()}
+        else:
+            tensors = part.state_dict() if isinstance(part, nn.Module) else part
+        state |= {f"{name}/{key}": value for key, value in tensors.items()}
+    return state
+
+
+def restore(parts: Mapping[str, Part], state: State) -> None:
+    """Undo `pack`, in place."""
+    for name, part in parts.items():
+        prefix = f"{name}/"
+        tensors = {k.removeprefix(prefix): v for k, v in state.items() if k.startswith(prefix)}
+        if isinstance(part, Optimizer):
+            slots: dict[int, State] = defaultdict(dict)
+            for key, value in tensors.items():
+                index, slot = key.split(".")
+                slots[int(index)][slot] = value
+            part.load_state_dict(part.state_dict() | {"state": slots})
+        elif isinstance(part, nn.Module):
+            part.load_state_dict(tensors)
+        else:
+            part.update(tensors)
+
+
+def copy_of(state: Mapping[str, Tensor]) -> State:
+    return {key: value.detach().cpu().contiguous().clone() for key, value in state.items()}
+
+
+def save_state(state: Mapping[str, Tensor], path: Path, description: str = "") -> None:
+    unfinished = path.with_name(path.name + ".tmp")
+    unfinished.write_bytes(safetensors.torch.save(copy_of(state), {"description": description}))
+    unfinished.replace(path)
+
+
+def load_state(path: Path) -> State:
+    return safetensors.torch.load(path.read_bytes())
+
+
+def read_description(path: Path) -> str:
+    with safetensors.safe_open(path, "pt") as file:
+        return file.metadata()["description"]

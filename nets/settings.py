@@ -1,0 +1,48 @@
+"""Settings that name a backbone and say how to compute."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import FieldSerializationInfo, field_serializer
+
+from data.settings import Settings
+
+# The torchvision ResNet weights fine-tune in fewer steps than timm's default `a1` ones.
+SHORT_NAMES = {
+    "vgg16": "vgg16.tv_in1k",
+    "vgg19": "vgg19.tv_in1k",
+    "resnet50": "resnet50.tv_in1k",
+    "resnet101": "resnet101.tv_in1k",
+    "mobilenetv1": "mobilenetv1_100.ra4_e3600_r224_in1k",
+    "mobilenetv2": "mobilenetv2_100.ra_in1k",
+    "mobilenetv3": "mobilenetv3_large_100.ra_in1k",
+    "mobilenetv3_small": "mobilenetv3_small_100.lamb_in1k",
+    "convnext_tiny": "convnext_tiny.in12k_ft_in1k",
+    "dinov2_small": "vit_small_patch14_dinov2.lvd142m",
+}
+
+Precision = Literal["float32", "bfloat16"]
+
+
+class Backbone(Settings):
+    model: str
+    """A short name, or any timm model name."""
+    weights: str = "pretrained"
+    """`pretrained`, `random`, or the path of a safetensors or PyTorch state-dict file."""
+
+    @property
+    def timm_name(self) -> str:
+        return SHORT_NAMES.get(self.model.lower(), self.model)
+
+    @property
+    def weights_file(self) -> Path | None:
+        return None if self.weights in ("pretrained", "random") else Path(self.weights)
+
+    @field_serializer("model", "weights")
+    def _by_content(self, value: str, info: FieldSerializationInfo) -> str:
+        """Given a `digest` function as context, name what is meant and not how it was spelt."""
+        if not info.context:
+            return value
+        if info.field_name == "model":
+            return self.timm_name
+        return info.context["digest"](self.weights_file) if self.weights_file else value
