@@ -1,0 +1,1 @@
+"""The conditional GAN, and the gate that judges its samples."""

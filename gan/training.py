@@ -1,0 +1,208 @@
+"""The GAN's training loop."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from torch import Tensor
+
+from data.images import Pixels
+from data.sampling import cap_per_class, draw_evenly
+from data.seeds import derive_rng, derive_seed
+from data.selection import Selection
+from gan.codes import Encoder, layout, texture
+from gan.discriminator import Discriminator, Pyramid
+from gan.generator import Generator, sample
+from gan.settings import GanSettings
+from nets.batches import as_float, load_resized, oriented
+from nets.checkpoints import DivergedError, OnStep, Part, State, copy_of, ignore_step, pack, restore
+from nets.device import Compute
+
+SHEET_COLUMNS = 8
+_MAX_REAL_IMAGES = 35_000
+_SCORED_SAMPLES = 700
+
+
+@dataclass(frozen=True)
+class TrainedGan:
+    generator: Generator
+    """The best snapshot."""
+    kimg: list[float]
+    scores: list[float]
+    sheets: Pixels
+    """(snapshots, classes, SHEET_COLUMNS, side, side, 3), from the same codes each time."""
+
+
+def rows_to_learn_from(labels: NDArray[np.intp]) -> NDArray[np.intp]:
+    """The GAN holds its images in memory, and never gets to see more than these anyway."""
+    return cap_per_class(labels, _MAX_REAL_IMAGES // (labels.max() + 1), derive_rng("gan rows"))
+
+
+def train_gan(
+    settings: GanSettings,
+    images: Selection,
+    labels: NDArray[np.intp],
+    score: Callable[[Pixels], float],
+    compute: Compute,
+    saved: State | None = None,
+    on_step: OnStep = ignore_step,
+    on_sheet: Callable[[float, Pixels], None] = lambda kimg, sheet: None,
+) -> TrainedGan:
+    """`score` rates samples laid out by class; the snapshot with the lowest score is kept."""
+    rng, device = derive_rng("gan", settings.seed), compute.device
+    classes = int(labels.max()) + 1
+    reals = load_resized(images, settings.size).to(device)
+    steps = max(1, round(settings.total_kimg * 1000 / settings.batch))
+    weights = np.bincount(labels)[labels] ** (settings.class_power - 1.0)
+    schedule = torch.from_numpy(draw_evenly(weights, steps * settings.batch, rng)).to(device)
+    targets = torch.from_numpy(labels).to(device)
+
+    torch.manual_seed(derive_seed("gan", settings.seed))
+    pyramid = Pyramid(settings).to(device)
+    generator = Generator(settings, classes).to(device)
+    encoder, textures = _describe(reals, targets, schedule, pyramid, generator, compute)
+    maps = pyramid(as_float(reals[:1], device))
+    discriminator = Discriminator(maps, classes, 4 * settings.width).to(device)
+    average = copy.deepcopy(generator).eval().requires_grad_(False)
+    optimizers = [
+        torch.optim.Adam(network.parameters(), settings.rate, betas=(0.0, 0.99), fused=True)
+        for network in (generator, discriminator)
+    ]
+    best: State = {}
+    log: State = {
+        "step": torch.tensor(0),
+        "scores": torch.empty(0, dtype=torch.float64),
+        "sheets": torch.empty(0, dtype=torch.uint8),
+    }
+    parts: dict[str, Part] = {
+        "generator": generator,
+        "discriminator": discriminator,
+        "average": average,
+        "generator_optimizer": optimizers[0],
+        "discriminator_optimizer": optimizers[1],
+        "best": best,
+        "log": log,
+    }
+    if saved:
+        restore(parts, saved)
+
+    snapshots = sorted(
+        {-(-steps * (i + 1) // settings.snapshots) for i in range(settings.snapshots)}
+    )
+    for step in range(int(log["step"]), steps):
+        torch.manual_seed(derive_seed("gan", settings.seed, step))
+        rows = schedule[step * settings.batch : (step + 1) * settings.batch]
+        real = oriented(as_float(reals[rows], device), step % 8)
+        codes = encoder(layout(real), textures[rows])
+        with compute.autocast():
+            fake = generator(codes, targets[rows])
+            loss = _backward(settings, real, fake, targets[rows], pyramid, discriminator)
+        for optimizer in optimizers:
+            optimizer.param_groups[0]["lr"] = settings.rate * min(1, 3 * (1 - step / steps))
+            optimizer.step()
+            optimizer.zero_grad()
+        _follow(average, generator, max(0.003, 10 / (step + 10)))
+        log["step"] = torch.tensor(step + 1)
+
+        if (step % 100 == 99 or step + 1 in snapshots) and not loss.isfinite():
+            raise DivergedError(f"The GAN's loss became NaN. Lower gan.rate ({settings.rate:g}).")
+        if step + 1 in snapshots:
+            count = max(SHEET_COLUMNS, min(_SCORED_SAMPLES, len(labels)) // classes)
+            samples = sample(average, count, derive_seed("snapshot", settings.seed), compute)
+            sheet = samples[:, :SHEET_COLUMNS]
+            log["scores"] = F.pad(log["scores"], (0, 1), value=score(samples))
+            log["sheets"] = torch.cat([log["sheets"], torch.from_numpy(sheet)[None]])
+            if log["scores"].argmin() == len(log["scores"]) - 1:
+                best.update(copy_of(average.state_dict()))
+            on_sheet((step + 1) * settings.batch / 1000, sheet)
+        on_step(step + 1, steps, lambda: pack(parts))
+
+    average.load_state_dict(best)
+    kimg = [step * settings.batch / 1000 for step in snapshots]
+    return TrainedGan(average, kimg, log["scores"].tolist(), log["sheets"].numpy())
+
+
+@torch.no_grad()
+def _describe(
+    reals: Tensor,
+    labels: Tensor,
+    schedule: Tensor,
+    pyramid: Pyramid,
+    generator: Generator,
+    compute: Compute,
+) -> tuple[Encoder, Tensor]:
+    """Fit the codes to the real images; also returns each image's texture."""
+    mixed = schedule[:2048]  # in the class mix of training, so that rare classes count
+    with compute.autocast():
+        batches = mixed.tensor_split(max(1, len(mixed) // 64))
+        pyramid.standardise_on(as_float(reals[rows], compute.device) for rows in batches)
+        textures = torch.cat(
+            [texture(pyramid(as_float(b, compute.device))) for b in reals.split(64)]
+        )
+    thumbnails = torch.cat([layout(as_float(b, compute.device)) for b in reals.split(64)])
+    thumbnails = thumbnails.unflatten(1, (3, 8, 8))
+    layouts = torch.stack([oriented(thumbnails, view).flatten(1) for view in range(8)])
+    size = generator.code_mean.shape[1]
+    encoder = Encoder(layouts[:, mixed].flatten(0, 1), textures[mixed], size).to(compute.device)
+    codes = torch.stack([encoder(view, textures) for view in layouts])
+    for label in range(len(generator.code_mean)):
+        generator.fit_codes(label, codes[:, labels == label].flatten(0, 1).cpu())
+    return encoder, textures
+
+
+def _backward(
+    settings: GanSettings,
+    real: Tensor,
+    fake: Tensor,
+    labels: Tensor,
+    pyramid: Pyramid,
+    discriminator: Discriminator,
+) -> Tensor:
+    """Both networks' gradients from one pass through each."""
+    count = len(labels)
+    # The same brightness for both, so that the anchor compares like with like.
+    brightness = (torch.rand(count, 1, 1, 1, device=real.device) - 0.5) * 0.2
+    with torch.no_grad():
+        real_maps = pyramid(real + brightness)
+    fake_maps = pyramid(fake + brightness)
+    inputs = [torch.cat(pair).detach() for pair in zip(real_maps, fake_maps, strict=True)]
+    inputs = [maps.requires_grad_() for maps in inputs]
+
+    for_critic = for_generator = torch.zeros((), device=real.device)
+    for patches, logits in discriminator(inputs, labels.repeat(2)):
+        as_fake = labels + logits.shape[1] // 2
+        fake_is_real = F.cross_entropy(logits[count:], labels)
+        fake_is_fake = F.cross_entropy(logits[count:], as_fake)
+        real_is_real = F.cross_entropy(logits[:count], labels)
+        hinge = F.relu(1 - patches[:count]).mean() + F.relu(1 + patches[count:]).mean()
+        for_critic = for_critic + hinge + settings.class_weight * (real_is_real + fake_is_fake)
+        for_generator = for_generator - patches[count:].mean()
+        for_generator = for_generator + settings.class_weight * (fake_is_real - fake_is_fake)
+
+    anchor = F.l1_loss(layout(fake), layout(real)) * 10
+    for real_level, fake_level in zip(real_maps[1:], fake_maps[1:], strict=True):
+        anchor = anchor + F.mse_loss(
+            fake_level.float().mean((2, 3)), real_level.float().mean((2, 3))
+        )
+
+    with torch.autocast(real.device.type, enabled=False):
+        pulls = torch.autograd.grad(for_generator, inputs, retain_graph=True)
+        for_critic.backward(inputs=list(discriminator.parameters()))
+        torch.autograd.backward(
+            [*fake_maps, settings.anchor_weight * anchor], [*(pull[count:] for pull in pulls), None]
+        )
+    return (for_critic + anchor).detach()
+
+
+@torch.no_grad()
+def _follow(average: Generator, generator: Generator, pace: float) -> None:
+    """Move the averaged generator, batch-norm statistics included, towards the trained one."""
+    for slow, fast in zip(average.parameters(), generator.parameters(), strict=True):
+        slow.lerp_(fast, pace)
+    for slow, fast in zip(average.buffers(), generator.buffers(), strict=True):
+        if slow.is_floating_point():
+            slow.lerp_(fast, pace)
