@@ -1,0 +1,1 @@
+"""The command line, run folders, caching, workers, the review page and the report."""

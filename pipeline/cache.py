@@ -1,0 +1,153 @@
+"""Finished tasks, stored under a hash of their settings and of their inputs' content."""
+
+import shutil
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from data.errors import UserError, examples
+from pipeline.resolve import flatten
+from pipeline.storage import Digests, digest_of, read_notes, write_json
+from pipeline.tasks import Job, Output, Task
+
+_CONTENTS = "contents.json"
+
+
+@dataclass(frozen=True)
+class Entry:
+    folder: Path
+    digests: dict[str, str]
+
+    @property
+    def message(self) -> str:
+        said = "message.txt" in self.digests
+        return (self.folder / "message.txt").read_text("utf-8") if said else ""
+
+
+class Cache:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.digests = Digests(folder / "digests.json")
+        self._last = read_notes(folder / "last.json")
+        self._entries: dict[str, Entry | None] = {}
+        self._keys: dict[Task, str] = {}
+        self._sources: dict[Path, str] = {}
+        self._distrusted: set[str] = set()
+
+    def key(self, task: Task) -> str | None:
+        """`None` until everything that the task needs is done."""
+        if task not in self._keys and all(map(self.entry, task.needs)):
+            kind = task.function.rpartition(":")[2]
+            self._keys[task] = f"{kind}-{digest_of(self._identity(task))}"
+        return self._keys.get(task)
+
+    def entry(self, task: Task) -> Entry | None:
+        key = self.key(task)
+        if key is None or task.name in self._distrusted:
+            return None
+        if key not in self._entries:
+            self._entries[key] = self._load(self.folder / key)
+        return self._entries[key]
+
+    def path(self, source: Output | Path) -> Path:
+        if isinstance(source, Output):
+            return self.folder / str(self.key(source.task)) / source.file
+        if not source.exists():
+            raise UserError(f"{source} does not exist. If it has moved, give its new path.")
+        return source
+
+    def distrust(self, tasks: Iterable[Task]) -> None:
+        """Treat these tasks as not done until they are stored again."""
+        self._distrusted = {task.name for task in tasks}
+        self._keys.clear()
+
+    def work_folder(self, task: Task) -> Path:
+        return self.folder / f"{self.key(task)}.partial"
+
+    def job(self, task: Task, threads: int, device: str) -> Job:
+        inputs = {name: self.path(source) for name, source in task.inputs.items()}
+        return Job(inputs, self.work_folder(task), threads, device)
+
+    def discard(self, task: Task) -> None:
+        shutil.rmtree(self.work_folder(task), ignore_errors=True)
+
+    def store(self, task: Task, out: Path) -> Entry:
+        key = str(self.key(task))
+        folder, work = self.folder / key, self.work_folder(task)
+        if folder.exists():
+            shutil.rmtree(work / "replaced", ignore_errors=True)
+            folder.rename(work / "replaced")
+        out.rename(folder)
+        # The contents file comes last: an entry without one counts as absent.
+        files = sorted(path for path in folder.rglob("*") if path.is_file() and path.name[0] != ".")
+        names = [path.relative_to(folder).as_posix() for path in files]
+        digests = dict(zip(names, self.digests.of_files(map(str, files)), strict=True))
+        write_json(folder / _CONTENTS, digests)
+        shutil.rmtree(work)
+        entry = self._entries[key] = Entry(folder, digests)
+        self._distrusted -= {task.name}
+        return entry
+
+    def remember(self, tasks: Iterable[Task]) -> None:
+        """Note what each finished task was, so that its next rerun can say why."""
+        done = {task.name: self._identity(task) for task in tasks if self.entry(task)}
+        sources = {str(path): digest for path, digest in self._sources.items()}
+        done["sources"] = self._last.get("sources", {}) | sources
+        if self._last | done != self._last:
+            self._last |= done
+            write_json(self.folder / "last.json", self._last)
+        self.digests.save()
+
+    def reason(self, task: Task) -> str:
+        """Why a task that is not done will run."""
+        last, now = self._last.get(task.name), self._identity(task)
+        if task.name in self._distrusted:
+            return "asked for with --only"
+        if self.key(task) and self.work_folder(task).exists():
+            return "resumes where it stopped"
+        if last is None:
+            return "not run yet"
+        before, after = dict(flatten(last["settings"])), dict(flatten(now["settings"]))
+        changes = [
+            f"{key} changed from {before.get(key)} to {after.get(key)}"
+            for key in after | before
+            if before.get(key) != after.get(key)
+        ]
+        waits_for = [need.name for need in task.needs if not self.entry(need)]
+        inputs = now["inputs"] if waits_for else now["inputs"] | last["inputs"]
+        if changed := [
+            name for name in inputs if last["inputs"].get(name) != now["inputs"].get(name)
+        ]:
+            changes.append(f"input {examples(changed)} changed")
+        if last["version"] != task.version:
+            changes.append("this version of lesionforge computes it differently")
+        if changes:
+            return "; ".join(changes[:3]) + ("; and more" if len(changes) > 3 else "")
+        if waits_for:
+            return f"reruns if the result of {examples(waits_for, 2)} changes"
+        return "its cached result is missing or damaged"
+
+    def _identity(self, task: Task) -> dict[str, Any]:
+        inputs = {}
+        for name, source in task.inputs.items():
+            if isinstance(source, Path):
+                inputs[name] = self._source_digest(source)
+            elif source.in_key and (entry := self.entry(source.task)):
+                inputs[name] = entry.digests[source.file]
+        settings = to_jsonable_python(task.settings, context={"digest": self._source_digest})
+        return {"version": task.version, "settings": settings, "inputs": inputs}
+
+    def _source_digest(self, path: Path) -> str:
+        """A source that is out of reach, such as an unplugged disk, counts as unchanged."""
+        if path not in self._sources:
+            seen = self._last.get("sources", {}).get(str(path), "absent")
+            self._sources[path] = self.digests.of(path) if path.exists() else seen
+        return self._sources[path]
+
+    def _load(self, folder: Path) -> Entry | None:
+        digests = read_notes(folder / _CONTENTS)
+        found = self.digests.of_files(str(folder / name) for name in digests)
+        return Entry(folder, digests) if digests and found == list(digests.values()) else None

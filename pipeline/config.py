@@ -1,0 +1,94 @@
+"""Every setting of a run, typed and checked."""
+
+from typing import Any, Literal
+
+from pydantic import Field, field_validator
+
+from data.settings import (
+    ARMS,
+    Arm,
+    BalanceSettings,
+    BankSettings,
+    LabelSettings,
+    Settings,
+    Several,
+    SplitSettings,
+)
+from ensemble.settings import AugmentSettings, DecisionRule, Recipe, Training
+from gan.settings import GanSettings, GateSettings
+from nets.settings import Precision
+
+
+class CompareSettings(Settings):
+    arms: Several[Arm] = list(ARMS)
+    """The arms to compare. `resample`, the control, is always among them."""
+    seeds: Several[int] = Field([0, 1, 2], min_length=1)
+    """With fewer than three, differences are shown but no arm can displace `resample`."""
+    recipe: Recipe = Recipe(model="mobilenetv3_small")
+    """The cheap backbone on which the arms are compared."""
+
+    @field_validator("arms")
+    @classmethod
+    def _with_control(cls, arms: list[Arm]) -> list[Arm]:
+        return [arm for arm in ARMS if arm in arms or arm == "resample"]
+
+    @field_validator("recipe")
+    @classmethod
+    def _equal_steps(cls, recipe: Recipe) -> Recipe:
+        if recipe.patience:
+            raise ValueError("patience must be 0, because arms are compared at equal steps")
+        return recipe
+
+
+class TrainSettings(Settings):
+    backbones: Several[str] = Field(["mobilenetv3"], min_length=1)
+    """The ensemble's backbones: short names, timm names, or names from `train.per_backbone`."""
+    arms: Several[Arm | Literal["chosen"]] = Field(["chosen"], min_length=1)
+    """An ensemble is trained on each. The final one is the chosen arm's, else the last one's."""
+    seeds: Several[int] = Field([0], min_length=1)
+    """Every backbone is trained once for each seed."""
+    recipe: Training = Training()
+    """How all backbones are trained."""
+    per_backbone: dict[str, dict[str, Any]] = {}
+    """For one backbone, changes to `train.recipe`, and its `model` and `weights`."""
+
+    def recipe_for(self, name: str) -> Recipe:
+        return Recipe(
+            **self.recipe.model_dump() | {"model": name} | self.per_backbone.get(name, {})
+        )
+
+
+class ComputeSettings(Settings):
+    device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
+    """`auto` takes CUDA, else MPS, else the CPU."""
+    precision: Precision | Literal["auto"] = "auto"
+    """`auto` takes bfloat16 where the hardware has it. The run keeps what it took."""
+    threads: int = Field(0, ge=0)
+    """Threads for one model; on a CPU they change its weights. 0: a quarter of the cores."""
+    workers: int = Field(0, ge=0)
+    """Models trained side by side. 0: as many as the cores allow, or one on a GPU."""
+
+
+class Config(Settings):
+    preset: str = ""
+    """The preset that these settings start from."""
+    data: str = ""
+    """The data folder or archive (`--data`). Empty: the demo's drawn images."""
+    labels_file: str = ""
+    """The label table (`--labels`). Empty: look for it among the data."""
+    split_file: str = ""
+    """A table of `image_id,split` (`--split-file`)."""
+    image_size: int = Field(224, ge=16, le=1024)
+    """Side at which images are stored, in pixels."""
+    decision: DecisionRule = "balanced"
+    """`balanced` lets every class count the same; `most_probable` favours common classes."""
+    labels: LabelSettings = LabelSettings()
+    split: SplitSettings = SplitSettings()
+    balance: BalanceSettings = BalanceSettings()
+    bank: BankSettings = BankSettings()
+    gan: GanSettings = GanSettings()
+    gate: GateSettings = GateSettings()
+    augment: AugmentSettings = AugmentSettings()
+    compare: CompareSettings = CompareSettings()
+    train: TrainSettings = TrainSettings()
+    compute: ComputeSettings = ComputeSettings()

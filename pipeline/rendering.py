@@ -1,0 +1,36 @@
+"""Pages that are one file each and open offline. Everything put into them is escaped."""
+
+import base64
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pandas as pd
+
+
+def render(template: str, path: Path, **values: Any) -> None:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent / "pages"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"figure": figure, "signed": signed, "percent": percent}
+    path.write_text(environment.get_template(template).render(values), "utf-8")
+
+
+def data_url(content: bytes, media_type: str) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+
+
+def figure(value: float | None, digits: int = 2) -> str:
+    return "n/a" if pd.isna(value) else f"{value:,.{digits}f}"
+
+
+def signed(value: float | None, digits: int = 2) -> str:
+    return "n/a" if pd.isna(value) else f"{value:+z.{digits}f}".replace("-", "\N{MINUS SIGN}")
+
+
+def percent(value: float | None) -> str:
+    return "n/a" if pd.isna(value) else f"{value:.0%}"

@@ -1,0 +1,1 @@
+"""The page on which a person reviews generated images, and the decisions made there."""

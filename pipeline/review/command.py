@@ -1,0 +1,25 @@
+"""`lesionforge review`."""
+
+from pathlib import Path
+
+from data.errors import UserError
+from pipeline.frames import read_frame
+from pipeline.review.decisions import apply
+from pipeline.run import Run
+
+
+def review(run: Run, decisions: Path | None) -> None:
+    plan, folder = run.plan(), run.folder.path
+    if not plan.uses("gan"):
+        raise UserError("No arm of this run uses generated images, so there is nothing to review.")
+    if not (judged := run.cache.entry(plan.gate)):
+        raise UserError(
+            f"There are no samples to review yet. Run: lesionforge --out {folder} --until gate"
+        )
+    if decisions:
+        with run.folder.claimed():
+            held = apply(decisions, run.folder.decisions, read_frame(judged.folder / "scores.json"))
+        print(f"Recorded. {len(held):,} decisions now override the gate.")
+    Run.open(folder).execute(until="gate")
+    if not decisions:
+        print(f"To record decisions saved there: lesionforge review {folder} --apply FILE")

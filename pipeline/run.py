@@ -1,0 +1,190 @@
+"""Starting, continuing and inspecting a run."""
+
+import shutil
+import traceback
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from data.errors import UserError
+from pipeline import executor
+from pipeline.cache import Cache, Entry
+from pipeline.config import Config
+from pipeline.console import Console
+from pipeline.machine import cores, workers_that_fit
+from pipeline.plan import Plan
+from pipeline.resolve import read_toml, resolve
+from pipeline.run_folder import Publisher, RunFolder
+from pipeline.scheduler import Scheduler
+from pipeline.stage_names import STAGES
+from pipeline.storage import write_atomically
+from pipeline.tasks import PUBLIC, Task
+
+
+class Run:
+    def __init__(self, folder: RunFolder, config: Config) -> None:
+        self.folder, self.config = folder, config
+        self.cache = Cache(folder.cache)
+
+    @classmethod
+    def configure(
+        cls,
+        out: Path | None,
+        preset: str | None,
+        file: Path | None,
+        assignments: Sequence[str],
+        paths: Mapping[str, str],
+    ) -> "Run":
+        """A new or existing run, with these changes to its settings. Nothing is written yet."""
+        if out is None:
+            data = paths.get("data") or (read_toml(file).get("data") if file else None)
+            out = Path("runs", Path(str(data)).resolve().stem if data else "demo")
+        folder = RunFolder(out.resolve())
+        return cls(folder, resolve(folder.saved_settings(), preset, file, assignments, paths))
+
+    @classmethod
+    def open(cls, path: Path) -> "Run":
+        folder = RunFolder(path.resolve())
+        if (saved := folder.saved_settings()) is None:
+            raise UserError(f"There is no run in {path}. Start one with --data PATH --out {path}.")
+        return cls(folder, resolve(saved))
+
+    def plan(self) -> Plan:
+        return Plan(self.config, self.folder, self.cache)
+
+    def status(self, until: str | None = None, only: str | None = None) -> list[str]:
+        """A line for each stage, and one for each of its tasks that is not done."""
+        lines = []
+        for stage in self._select(until, only):
+            todo = self._todo([stage])
+            total = sum(task.stage == stage for task in self.plan().tasks)
+            state = f"{len(todo)} of {total} to do" if todo else "done"
+            lines.append(f"{stage:9}{state if total else 'not used by these arms'}")
+            lines += [f"  {task.name}: {self.cache.reason(task)}" for task in todo]
+        return lines
+
+    def execute(self, until: str | None = None, only: str | None = None) -> None:
+        self.refuse_inside_data(self.folder.path)
+        with self.folder.claimed():
+            console = Console(self.folder.log)
+            publisher = Publisher(self.folder, self.cache.digests)
+            if not self.config.data:
+                console.say("Demo: these images are drawn. They show the plumbing, not accuracy.")
+                self._draw_demo()
+            try:
+                self._work(self._select(until, only), console, publisher)
+            except Exception:
+                console.log(traceback.format_exc())
+                raise
+            self._conclude(console, publisher)
+
+    def ensure(self, task: Task) -> Entry:
+        """The result of a task that takes seconds, whose inputs must be done."""
+        if entry := self.cache.entry(task):
+            return entry
+        self._require(task.needs, f"The {task.name}")
+        with self.folder.claimed():
+            job = self.cache.job(task, threads=1, device="cpu")
+            executor.execute(task.function, job, task.settings)
+            return self.cache.store(task, job.out)
+
+    def refuse_inside_data(self, folder: Path) -> None:
+        if self.config.data and folder.is_relative_to(self.config.data):
+            raise UserError(
+                f"{folder} lies inside the data, where nothing is written. Choose another."
+            )
+
+    def _work(self, stages: list[str], console: Console, publisher: Publisher) -> None:
+        if not self._todo(stages):
+            self.folder.save_settings(self.config)
+            console.say("Nothing to do: the cached results are up to date.")
+            return
+        compute = self.config.compute
+        workers = compute.workers or workers_that_fit(compute.threads)
+        with executor.start_workers(workers) as pool:
+            scheduler = Scheduler(self.cache, publisher, console, pool, cores())
+            with self._settings_on_trial():
+                # Mistakes in the data show within seconds, so they come before any download.
+                scheduler.run(self.plan, set(stages) & {"ingest", "split"}, workers)
+                device = self._preflight(self._todo(stages), pool, console)
+            scheduler.run(self.plan, stages, workers if device == "cpu" else compute.workers or 1)
+
+    def _preflight(self, todo: list[Task], pool: Executor, console: Console) -> str:
+        backbones = list(dict.fromkeys(backbone for task in todo for backbone in task.backbones))
+        if not backbones:
+            return "cpu"
+        compute, needs_bank = self.config.compute, any(task.stage == "bank" for task in todo)
+        console.say("Fetching and checking the starting weights.")
+        device = pool.submit(_check, backbones, needs_bank, compute.device).result()
+        console.say(
+            f"Training with the preset {self.config.preset}, on {device} in {compute.precision}."
+        )
+        return device
+
+    def _conclude(self, console: Console, publisher: Publisher) -> None:
+        plan, top = self.plan(), self.folder.path
+        entries = filter(None, map(self.cache.entry, plan.tasks))
+        publisher.keep_only(
+            [n for entry in entries for n in publisher.publish(entry.folder / PUBLIC)]
+        )
+        self.cache.remember(plan.tasks)
+        if report := self.cache.entry(plan.report):
+            console.say(f"\n{report.message}\n")
+        if plan.uses("gan") and self.cache.entry(plan.review):
+            console.say(f"Generated images: {top / 'review.html'}")
+        console.say(
+            f"Report: {top / 'report.html'}"
+            if report
+            else f"Continue with: lesionforge --out {top}"
+        )
+
+    def _todo(self, stages: Sequence[str]) -> list[Task]:
+        return [t for t in self.plan().tasks if t.stage in stages and not self.cache.entry(t)]
+
+    def _select(self, until: str | None, only: str | None) -> list[str]:
+        if not only:
+            return list(STAGES[: STAGES.index(until or "report") + 1])
+        own = [task for task in self.plan().tasks if task.stage == only]
+        self._require([n for task in own for n in task.needs if n.stage != only], f"--only {only}")
+        self.cache.distrust(own)
+        return [only]
+
+    def _require(self, tasks: list[Task], by: str) -> None:
+        if missing := [task.stage for task in tasks if not self.cache.entry(task)]:
+            stage = max(missing, key=STAGES.index)
+            raise UserError(
+                f"{by} needs the stage {stage}, which is not done for these settings. "
+                f"Run with --until {stage} first."
+            )
+
+    def _draw_demo(self) -> None:
+        if not self.folder.drawn.exists():
+            from data.drawn import draw_data_set
+
+            unfinished = self.folder.cache / "drawn.partial"
+            shutil.rmtree(unfinished, ignore_errors=True)
+            draw_data_set(unfinished)
+            unfinished.rename(self.folder.drawn)
+
+    @contextmanager
+    def _settings_on_trial(self) -> Iterator[None]:
+        """Save the settings, but put the earlier ones back if these prove mistaken."""
+        file = self.folder.config_file
+        earlier = file.read_bytes() if file.exists() else None
+        self.folder.save_settings(self.config)
+        try:
+            yield
+        except UserError:
+            if earlier is None:
+                file.unlink()
+            else:
+                write_atomically(file, earlier)
+            raise
+
+
+def _check(*arguments: Any) -> str:
+    from pipeline.preflight import check  # in a worker, which needs torch anyway
+
+    return check(*arguments)

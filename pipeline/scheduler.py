@@ -1,0 +1,95 @@
+"""Runs the tasks that are not done, side by side, each as soon as its inputs are there."""
+
+import time
+from collections.abc import Callable, Collection
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from dataclasses import dataclass
+
+from data.errors import UserError
+from pipeline.cache import Cache
+from pipeline.console import Console
+from pipeline.executor import execute
+from pipeline.plan import Plan
+from pipeline.run_folder import Publisher
+from pipeline.tasks import PUBLIC, Job, Task
+
+
+@dataclass(frozen=True)
+class _Running:
+    task: Task
+    job: Job
+    since: float
+
+
+@dataclass
+class Scheduler:
+    cache: Cache
+    publisher: Publisher
+    console: Console
+    executor: Executor
+    cores: int
+
+    def run(self, make_plan: Callable[[], Plan], stages: Collection[str], workers: int) -> None:
+        """A model that fails stops only what depends on it; its error is raised at the end."""
+        running: dict[Future[None], _Running] = {}
+        failures: dict[str | None, UserError] = {}
+        plan = make_plan()
+        try:
+            while True:
+                for task in plan.tasks:
+                    key = self.cache.key(task)
+                    taken = key in failures or any(
+                        self.cache.key(r.task) == key for r in running.values()
+                    )
+                    ready = key and not self.cache.entry(task) and not taken
+                    if ready and task.stage in stages and len(running) < workers:
+                        job = self._job(task, plan)
+                        self.console.say(f"start  {task.name}: {self.cache.reason(task)}")
+                        job.progress_file.unlink(missing_ok=True)
+                        future = self.executor.submit(execute, task.function, job, task.settings)
+                        running[future] = _Running(task, job, time.monotonic())
+                if not running:
+                    break
+                for future in self._wait(running):
+                    finished = running.pop(future)
+                    try:
+                        self._finish(future, finished, plan)
+                    except UserError as error:
+                        failures[self.cache.key(finished.task)] = error
+                    if finished.task.name == plan.choice.name:
+                        plan = make_plan()
+        except BrokenExecutor as error:
+            raise ChildProcessError(
+                "A worker process died, most often for lack of memory. "
+                "--set compute.workers=1 needs less."
+            ) from error
+        finally:
+            for left in running.values():
+                self.console.end_progress(left.task.name)
+        if failures:
+            raise UserError("\n".join(dict.fromkeys(map(str, failures.values()))))
+
+    def _job(self, task: Task, plan: Plan) -> Job:
+        threads = self.cores if task.takes_all_cores else plan.config.compute.threads
+        return self.cache.job(task, threads, plan.config.compute.device)
+
+    def _wait(self, running: dict[Future[None], _Running]) -> set[Future[None]]:
+        while not (done := wait(running, timeout=0.5, return_when=FIRST_COMPLETED).done):
+            for work in running.values():
+                self.console.show_progress(work.task.name, work.job.progress_file)
+                if work.task.stage == "gan":  # its sample sheets are worth seeing while it trains
+                    self.publisher.publish(work.job.out / PUBLIC)
+        return done
+
+    def _finish(self, future: Future[None], work: _Running, plan: Plan) -> None:
+        self.console.end_progress(work.task.name)
+        if isinstance(future.exception(), UserError):
+            self.console.say(f"failed {work.task.name}")
+            self.cache.discard(work.task)
+        future.result()
+        entry = self.cache.store(work.task, work.job.out)
+        self.cache.remember([work.task])
+        self.publisher.publish(entry.folder / PUBLIC)
+        self.console.say(f"done   {work.task.name} in {time.monotonic() - work.since:.0f} s")
+        if entry.message and work.task.name != plan.report.name:
+            self.console.say("\n".join(f"       {line}" for line in entry.message.splitlines()))

@@ -1,0 +1,64 @@
+"""The gan stage: train the generator, then draw the samples that the gate will judge."""
+
+import numpy as np
+import pandas as pd
+
+from data.images import Pixels, encode, sheet
+from data.selection import Selection
+from data.store import open_pool, write_pool
+from gan.generator import load_generator, sample, save_generator
+from gan.judge import Judge, RealImages
+from gan.settings import GanSettings
+from gan.training import rows_to_learn_from, train_gan
+from nets.settings import Backbone, Precision
+from pipeline.frames import classes_of, group_numbers, label_numbers, read_frame, write_frame
+from pipeline.stages.training_job import Checkpoints, compute_for
+from pipeline.storage import file_digest, write_atomically, write_json
+from pipeline.tasks import Job
+
+
+def learnt_images(job: Job) -> tuple[pd.DataFrame, RealImages]:
+    """The training images that the GAN sees."""
+    table = read_frame(job.inputs["train"])
+    labels = label_numbers(table, classes_of(table))
+    images = Selection.from_table({"real": open_pool(job.inputs["real"])}, table)
+    rows = rows_to_learn_from(labels)
+    return table.iloc[rows], RealImages(images, labels, group_numbers(table)).take(rows)
+
+
+def train(
+    job: Job, gan: GanSettings, judge: Backbone, reference: int, precision: Precision, threads: int
+) -> None:
+    compute, checkpoints = compute_for(job, precision, threads), Checkpoints(job)
+    table, real = learnt_images(job)
+    score = Judge(real, judge, reference, gan.size, compute).snapshot_score
+
+    def save_sheet(kimg: float, samples: Pixels) -> None:
+        write_atomically(job.public(f"gan_samples/kimg_{kimg:08.2f}.png"), encode(sheet(samples)))
+
+    result = train_gan(
+        gan, real.images, real.labels, score, compute, checkpoints.saved, checkpoints, save_sheet
+    )
+    save_generator(result.generator, classes_of(table), job.out / "generator.safetensors")
+    np.save(job.out / "sheets.npy", result.sheets)
+    write_frame(
+        pd.DataFrame({"kimg": result.kimg, "kid": result.scores}), job.out / "snapshots.json"
+    )
+    write_json(job.out / "summary.json", {"seconds": checkpoints.seconds})
+
+
+def draw_samples(job: Job, count: int, precision: Precision, threads: int) -> None:
+    compute = compute_for(job, precision, threads)
+    generator, classes = load_generator(job.inputs["generator"])
+    per_class, size = max(8, count // len(classes)), generator.settings.size
+    samples = sample(generator.to(compute.device), per_class, generator.settings.seed, compute)
+    images = samples.reshape(-1, size, size, 3)
+    digests = write_pool(job.out / "images.npy", images, len(images), size)
+    table = pd.DataFrame({"label": np.repeat(classes, per_class), "digest": digests}).assign(
+        # Named by content, so that a review decision can never land on another picture.
+        image_id=[f"gan_{digest[:12]}_{row % per_class}" for row, digest in enumerate(digests)],
+        generator="generator_" + file_digest(job.inputs["generator"])[:12],
+        parent="",
+        row=range(len(digests)),
+    )
+    write_frame(table, job.out / "samples.json")

@@ -1,0 +1,60 @@
+"""One member: a backbone trained on one arm with one seed. `compare` and `train` both run this."""
+
+import numpy as np
+
+from data.selection import Selection
+from data.store import open_pool
+from ensemble.classifier import predict, save_classifier
+from ensemble.feed import TrainingSet
+from ensemble.finetune import Validation, fit
+from ensemble.settings import AugmentSettings, Recipe
+from nets.settings import Precision
+from pipeline.frames import classes_of, label_numbers, read_frame, write_frame
+from pipeline.stages.training_job import Checkpoints, compute_for
+from pipeline.storage import write_json
+from pipeline.tasks import Job
+
+
+def train_member(
+    job: Job,
+    recipe: Recipe,
+    augment: AugmentSettings,
+    seed: int,
+    precision: Precision,
+    threads: int,
+) -> None:
+    compute, checkpoints = compute_for(job, precision, threads), Checkpoints(job)
+    table, val, test = (read_frame(job.inputs[n]) for n in ("training set", "val", "test images"))
+    pools = {source: open_pool(job.inputs[source]) for source in table["source"].unique()}
+    classes = classes_of(table)
+    training = TrainingSet(
+        Selection.from_table(pools, table),
+        label_numbers(table, classes),
+        table["weight"].to_numpy(float),
+        table["late_weight"].to_numpy(float),
+    )
+    validation = Validation(Selection.from_table(pools, val), label_numbers(val, classes))
+    model, curve = fit(
+        recipe,
+        augment,
+        classes,
+        training,
+        validation,
+        seed,
+        compute,
+        checkpoints.saved,
+        checkpoints,
+    )
+    summary = {
+        "model": recipe.timm_name,
+        "weights": "file" if recipe.weights_file else recipe.weights,
+        "size": recipe.size,
+        "steps": int(curve["step"].iloc[-1]),
+        "parameters": sum(parameter.numel() for parameter in model.parameters()),
+        "seconds": checkpoints.seconds,
+    }
+    save_classifier(model, job.out / "weights.safetensors")
+    write_frame(curve, job.out / "curve.json")
+    write_json(job.out / "summary.json", summary)
+    np.save(job.out / "val.npy", predict(model, validation.images, compute))
+    np.save(job.out / "test.npy", predict(model, Selection.from_table(pools, test), compute))

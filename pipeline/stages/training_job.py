@@ -1,0 +1,42 @@
+"""What a job that runs a network needs: a device, and checkpoints to resume from."""
+
+import time
+from collections.abc import Callable
+
+import torch
+from safetensors import SafetensorError
+
+from nets.checkpoints import State, load_state, save_state
+from nets.device import Compute, pick_device, tune_process
+from nets.settings import Precision
+from pipeline.tasks import Job
+
+SECONDS_BETWEEN_SAVES = 30.0
+
+
+def compute_for(job: Job, precision: Precision, threads: int) -> Compute:
+    tune_process(threads)
+    return Compute(pick_device(job.device), precision)
+
+
+class Checkpoints:
+    """An `OnStep` that shows progress and saves twice a minute. It also counts training time."""
+
+    def __init__(self, job: Job) -> None:
+        self._job, self._file = job, job.folder / "checkpoint.safetensors"
+        try:
+            self.saved: State = load_state(self._file)
+        except (OSError, SafetensorError):
+            self.saved = {}
+        self._saved_at = time.monotonic()
+        self._started = self._saved_at - float(self.saved.pop("seconds", 0))
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._started
+
+    def __call__(self, done: int, total: int, state: Callable[[], State]) -> None:
+        self._job.progress(done, total)
+        if time.monotonic() - self._saved_at >= SECONDS_BETWEEN_SAVES:
+            save_state(state() | {"seconds": torch.tensor(self.seconds)}, self._file)
+            self._saved_at = time.monotonic()
