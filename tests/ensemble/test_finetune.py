@@ -1,0 +1,175 @@
+import numpy as np
+import pytest
+import timm
+import torch
+from safetensors.torch import save_file
+
+from data.errors import UserError
+from data.selection import Selection
+from ensemble import feed, finetune
+from ensemble.classifier import Classifier, load_classifier, predict, save_classifier
+from ensemble.feed import TrainingSet
+from ensemble.finetune import Validation, fit
+from ensemble.settings import AugmentSettings, Recipe
+from nets.checkpoints import DivergedError
+from nets.device import Compute
+from nets.settings import Backbone
+from tests.support import Interrupt, lesions, stop_at
+
+CLASSES = ["mole", "red"]
+IMAGES, LABELS = lesions({"drawn_mole": 20, "drawn_red": 20})
+
+
+def recipe(**changes):
+    tiny = {"model": "test_resnet", "weights": "random", "size": 32, "steps": 6, "batch": 8}
+    return Recipe(**tiny | {"checks": 2, "views": 1} | changes)
+
+
+def train(recipe, rows=slice(None), seed=0, compute=None, **options):
+    images, labels = Selection.of(IMAGES[rows]), LABELS[rows]
+    training = TrainingSet(images, labels, np.ones(len(labels)), np.ones(len(labels)))
+    arguments = training, Validation(images, labels), seed, compute or Compute()
+    return fit(recipe, AugmentSettings(), CLASSES, *arguments, **options)
+
+
+def changed(first, second):
+    theirs = second.state_dict()
+    return {key for key, value in first.state_dict().items() if not torch.equal(value, theirs[key])}
+
+
+@pytest.mark.parametrize(
+    ("optimizer", "rate"), [("adamw", 5e-3), ("adam", 5e-3), ("sgd", 0.1), ("rmsprop", 3e-3)]
+)
+def test_every_optimiser_learns(optimizer, rate):
+    _, curve = train(recipe(optimizer=optimizer, rate=rate, steps=50, weight_decay=0))
+    assert curve["val_macro_auc"].iloc[-1] > 0.9
+    assert curve["train_loss"].iloc[-1] < 0.6
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["vgg16", "vgg19", "resnet50", "resnet101", "mobilenetv1", "mobilenetv2", "mobilenetv3"],
+)
+def test_each_of_the_seven_backbones_trains_from_a_local_file(tmp_path, name):
+    source = timm.create_model(Backbone(model=name).timm_name).state_dict()
+    save_file(source, file := tmp_path / "weights.safetensors")
+    model, _ = train(
+        recipe(model=name, weights=str(file), steps=2, batch=2, checks=1, unfreeze_from=0.5),
+        slice(18, 22),
+    )
+    file.unlink()
+    same = [torch.equal(v, source[k]) for k, v in model.body.network.named_parameters()]
+    assert same[0]
+    assert not all(same)
+
+
+def test_frozen_layers_keep_their_weights_and_statistics():
+    settings = recipe(unfreeze_from="layer3", frozen_steps=4)
+    start, _ = train(recipe(steps=0, frozen_steps=1))
+    moved = {key.split(".")[2] for key in changed(train(settings)[0], start) if "body" in key}
+    assert moved == {"layer3", "layer4"}
+
+
+def test_the_frozen_phase_moves_the_head_alone():
+    short, long = (train(recipe(steps=0, frozen_steps=steps))[0] for steps in (1, 20))
+    assert changed(short, long) == {"head.weight", "head.bias"}
+
+
+def test_an_unknown_layer_lists_the_known_ones():
+    with pytest.raises(UserError, match=r"no layer 'stage9'.*layer1"):
+        Classifier(recipe(unfreeze_from="stage9"), CLASSES)
+
+
+@pytest.mark.parametrize(("step", "total"), [(1, None), (3, 9), (8, 9)])
+def test_a_resumed_run_ends_where_an_unbroken_one_does(step, total):
+    settings = recipe(frozen_steps=5, steps=9, checks=3, patience=3, dropout=0.2, start_size=16)
+    unbroken, curve = train(settings)
+    saved = {}
+    with pytest.raises(Interrupt):
+        train(settings, on_step=stop_at(step, saved, total))
+    resumed, resumed_curve = train(settings, saved=saved)
+    assert changed(unbroken, resumed) == set()
+    assert curve.equals(resumed_curve)
+
+
+def test_early_stopping_returns_the_best_check(monkeypatch):
+    scores, states = iter([0.6, 0.9, 0.8, 0.7, 1.0]), {}
+    monkeypatch.setattr(finetune, "macro_auc", lambda *_: next(scores))
+
+    def keep(done, total, state):
+        states[done] = state()["model/head.weight"].clone()
+
+    model, curve = train(recipe(steps=10, checks=5, patience=2), on_step=keep)
+    assert curve["step"].tolist() == [2, 4, 6, 8]
+    assert torch.equal(model.head.weight, states[4])
+
+
+def test_arms_share_their_starting_weights_and_seeds_do_not():
+    frozen = recipe(steps=0, frozen_steps=1)
+    first, other_data, other_seed = (
+        train(frozen),
+        train(frozen, slice(10, 30)),
+        train(frozen, seed=1),
+    )
+    assert changed(first[0].body, other_data[0].body) == set()
+    assert changed(first[0].body, other_seed[0].body)
+
+
+def test_fewer_images_than_one_batch_train():
+    _, curve = train(recipe(batch=16), slice(19, 22))
+    assert curve["step"].iloc[-1] == 6
+
+
+def test_a_nan_loss_is_an_error():
+    with pytest.raises(DivergedError, match="Lower its `rate`"):
+        train(recipe(optimizer="sgd", rate=1e30))
+
+
+def test_a_batch_too_large_for_the_device_is_accumulated(monkeypatch):
+    settings = recipe(model="test_convnext", optimizer="sgd", rate=0.1)  # no batch norm
+    whole, _ = train(settings)
+    forward = Classifier.forward
+
+    def at_most_two(self, images):
+        if len(images) > 2:
+            raise torch.OutOfMemoryError
+        return forward(self, images)
+
+    monkeypatch.setattr(Classifier, "forward", at_most_two)
+    torch.testing.assert_close(
+        train(settings)[0].state_dict(), whole.state_dict(), atol=1e-4, rtol=0
+    )
+
+
+def test_images_kept_on_the_device_give_the_same_model(monkeypatch):
+    from_disk, _ = train(recipe())
+    monkeypatch.setattr(feed, "_has_room", lambda *_: True)
+    assert changed(train(recipe())[0], from_disk) == set()
+
+
+def test_bfloat16_stays_close_to_float32():
+    model, _ = train(
+        recipe(model="test_efficientnet", train_depthwise=False),
+        compute=Compute(precision="bfloat16"),
+    )
+    outputs = [
+        predict(model, Selection.of(IMAGES), Compute(precision=p)) for p in ("bfloat16", "float32")
+    ]
+    assert 0 < np.abs(outputs[0] - outputs[1]).max() < 0.02
+
+
+def test_classes_size_and_normalisation_travel_with_the_weights(tmp_path):
+    model, _ = train(recipe(size=24, views=8))
+    model.body.mean.fill_(0.3)
+    save_classifier(model, tmp_path / "model.safetensors")
+    loaded, images = load_classifier(tmp_path / "model.safetensors"), Selection.of(IMAGES)
+    assert (loaded.classes, loaded.recipe.size) == (CLASSES, 24)
+    assert np.array_equal(predict(loaded, images, Compute()), predict(model, images, Compute()))
+
+
+def test_eight_views_make_a_prediction_ignore_orientation():
+    model, _ = train(recipe(views=8, steps=20, rate=5e-3))
+    upright, turned = Selection.of(IMAGES), Selection.of(np.rot90(IMAGES, axes=(1, 2)))
+    for views, alike in [(8, True), (1, False)]:
+        outputs = [predict(model, images, Compute(), views) for images in (upright, turned)]
+        assert np.allclose(*outputs, atol=1e-5) == alike

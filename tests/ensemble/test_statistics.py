@@ -1,0 +1,120 @@
+import numpy as np
+import pytest
+from scipy.special import softmax
+from sklearn import metrics
+
+from ensemble.calibration import Calibration
+from ensemble.choice import choose_arm
+from ensemble.intervals import HELPED, HURT, Effect, group_weights, paired_effect, verdicts
+from ensemble.metrics import measure
+
+LABELS = np.repeat([0, 1, 2], [300, 80, 20])
+GROUPS = np.arange(400) // 2
+
+
+def model(skill, seed):
+    noise = np.random.default_rng(seed).normal(size=(400, 3))
+    return softmax(skill * np.eye(3)[LABELS] + noise, axis=1)
+
+
+def test_every_measure_agrees_with_scikit_learn():
+    probabilities, weights = model(1, 0).round(1), group_weights(GROUPS)[:3]  # rounded, for ties
+    predicted = probabilities.argmax(1)
+    ours = measure(LABELS, predicted, probabilities, weights)
+    for draw, weight in enumerate(weights):
+        pair, weighted = (LABELS, predicted), {"sample_weight": weight}
+        precision, recall, f1, _ = metrics.precision_recall_fscore_support(*pair, **weighted)
+        auc = [
+            metrics.roc_auc_score(c == LABELS, probabilities[:, c], **weighted) for c in range(3)
+        ]
+        theirs = {
+            "precision": precision,
+            "recall": recall,
+            "f1": f1,
+            "auc": auc,
+            "specificity": [
+                metrics.recall_score(c != LABELS, predicted != c, **weighted) for c in range(3)
+            ],
+            "accuracy": metrics.accuracy_score(*pair, **weighted),
+            "balanced_accuracy": metrics.balanced_accuracy_score(*pair, **weighted),
+            "macro_f1": metrics.f1_score(*pair, average="macro", **weighted),
+            "weighted_f1": metrics.f1_score(*pair, average="weighted", **weighted),
+            "macro_auc": np.mean(auc),
+        }
+        assert ours.keys() == theirs.keys()
+        for name, value in theirs.items():
+            assert ours[name][draw] == pytest.approx(value), name
+
+
+def test_a_measure_without_cases_is_undefined_and_not_zero():
+    result = measure(np.array([0, 0, 1]), np.array([0, 0, 0]), np.full((3, 3), 1 / 3))
+    assert np.isnan([result["recall"][0, 2], result["precision"][0, 1], result["auc"][0, 2]]).all()
+    assert result["balanced_accuracy"][0] == 0.5
+
+
+def test_a_group_is_drawn_as_one():
+    weights = group_weights(GROUPS)
+    assert np.array_equal(weights[:, ::2], weights[:, 1::2])
+    assert not np.array_equal(weights[:, 0], weights[:, 2])
+
+
+def recall_verdicts(first_skill, second_skill, seed, seeds=3):
+    weights = group_weights(GROUPS)[:200]
+    outputs = [
+        model(skill, (seed, arm, n))
+        for arm, skill in enumerate([first_skill, second_skill])
+        for n in range(seeds)
+    ]
+    recall = np.stack([measure(LABELS, p.argmax(1), p, weights)["recall"] for p in outputs])
+    changes = recall[:seeds] - recall[seeds:]
+    return verdicts([paired_effect(changes[..., c], n) for c, n in enumerate([150, 40, 10])])
+
+
+def test_arms_that_differ_by_seed_alone_are_rarely_called_different():
+    alarms = [bool({HELPED, HURT} & set(recall_verdicts(1, 1, seed))) for seed in range(60)]
+    assert np.mean(alarms) <= 0.05
+
+
+def test_a_real_difference_needs_three_seeds():
+    assert recall_verdicts(3, 1, 0)[0] == HELPED
+    assert recall_verdicts(1, 3, 0)[0] == HURT
+    assert set(recall_verdicts(3, 1, 0, seeds=2)) == {"not tested"}
+
+
+def test_many_comparisons_raise_the_bar():
+    borderline, nothing = Effect(0.1, 0.01, 0.19, 0.03, 3), Effect(0, -0.1, 0.1, 1, 3)
+    assert verdicts([borderline]) == [HELPED]
+    assert verdicts([borderline, nothing]) == ["no clear effect"] * 2
+
+
+def test_two_agreeing_cases_prove_nothing():
+    assert paired_effect(np.ones((3, 100)), groups=2).low < 0
+
+
+@pytest.mark.parametrize(
+    ("skill", "seeds", "flagged", "chosen"),
+    [
+        (2, 3, [], "gan"),
+        (1.02, 3, [], "resample"),
+        (2, 1, [], "resample"),
+        (2, 3, ["gan"], "resample"),
+    ],
+)
+def test_resample_stays_unless_an_eligible_arm_clearly_beats_it(skill, seeds, flagged, chosen):
+    arms = {"resample": [model(1, n) for n in range(seeds)]}
+    arms["gan"] = [model(skill, 10 + n) for n in range(seeds)]
+    assert choose_arm(arms, LABELS, GROUPS, flagged)[0] == chosen
+
+
+def test_calibration_recovers_true_probabilities_from_a_balanced_overconfident_model():
+    rng, prior = np.random.default_rng(0), np.array([0.8, 0.15, 0.05])
+    labels = rng.choice(3, 5000, p=prior)
+    evidence = 1.5 * (1.5 * np.eye(3)[labels] + rng.normal(size=(5000, 3)))
+    mix = np.array([0.5, 0.3, 0.2])
+    output = softmax(2 * evidence + np.log(mix), axis=1)
+    calibration = Calibration(mix.tolist(), prior.tolist()).fitted(output, labels)
+    calibrated = calibration.apply(output)
+    assert calibration.temperature == pytest.approx(2, abs=0.1)
+    assert np.abs(calibrated - softmax(evidence + np.log(prior), axis=1)).mean() < 0.01
+    assert np.array_equal(calibration.decide(calibrated, "balanced"), evidence.argmax(1))
+    assert np.array_equal(calibration.decide(calibrated, "most_probable"), calibrated.argmax(1))
