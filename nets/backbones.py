@@ -43,7 +43,7 @@ def load_body(backbone: Backbone, size: int, **options: Any) -> Body:
         except TypeError:
             network = _create(backbone, num_classes=0, **options)
     if isinstance(network, VGG):
-        network.pre_logits = nn.Identity()  # 120 million weights that only fit ImageNet
+        network.set_submodule("pre_logits", nn.Identity())  # 120 million weights, fit for ImageNet
     return _channels_last(Body(network))
 
 
@@ -53,7 +53,7 @@ def load_pyramid(backbone: Backbone, levels: tuple[int, ...]) -> Body:
 
 
 def _channels_last(body: Body) -> Body:
-    return body.to(memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+    return body.to(memory_format=torch.channels_last).eval()
 
 
 def _create(backbone: Backbone, **options: Any) -> Any:

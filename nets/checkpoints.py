@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import safetensors.torch
+import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
@@ -26,7 +27,7 @@ def ignore_step(done: int, total: int, state: Callable[[], State]) -> None:
 
 
 def pack(parts: Mapping[str, Part]) -> State:
-    state = {}
+    state: State = {}
     for name, part in parts.items():
         if isinstance(part, Optimizer):
             slots = part.state_dict()["state"].items()
@@ -44,8 +45,11 @@ def restore(parts: Mapping[str, Part], state: State) -> None:
         tensors = {k.removeprefix(prefix): v for k, v in state.items() if k.startswith(prefix)}
         if isinstance(part, Optimizer):
             slots: dict[int, State] = defaultdict(dict)
+            parameters = [p for group in part.param_groups for p in group["params"]]
             for key, value in tensors.items():
                 index, slot = key.split(".")
+                if value.ndim:  # fused optimisers take for granted the weights' own memory layout
+                    value = torch.empty_like(parameters[int(index)]).copy_(value)
                 slots[int(index)][slot] = value
             part.load_state_dict(part.state_dict() | {"state": slots})
         elif isinstance(part, nn.Module):
