@@ -19,11 +19,15 @@ LABEL_NAMES = (
     *("label", "labels", "class", "class_name", "category", "target", "dx", "diagnosis"),
     *("diagnostic", "diagnose", "diagnostico", "diagnosi", "benign_malignant", "malignant"),
 )
-PATIENT_NAMES = ("patient_id", "patientid", "patient", "patient_no", "patient_number", "subject_id")
-LESION_NAMES = ("lesion_id", "lesionid", "lesion", "group", "group_id", "case_id")
+_ID_ENDINGS = ("_id", "id", "", "_no", "_nr", "_number", "_code", "_name")
+PATIENT_NAMES = (*(word + end for word in ("patient", "subject") for end in _ID_ENDINGS), "mrn")
+LESION_NAMES = (*(f"lesion{end}" for end in _ID_ENDINGS[:-1]), "case_id", "group_id", "group")
 SPLIT_NAMES = ("split",)
 _KNOWN_NAMES = {*IMAGE_NAMES, *LABEL_NAMES, *PATIENT_NAMES, *LESION_NAMES, *SPLIT_NAMES}
-_NOT_CLASSES = ("score_weight", "validation_weight")
+_FACTS = {
+    *("age", "sex", "gender", "site", "localization", "location", "date", "weight"),
+    *("notes", "comment", "source", "method", "confirm", "by"),
+}
 _MALIGNANCY = {"0": "benign", "1": "malignant"}
 
 
@@ -45,7 +49,7 @@ LAYOUTS = (
     Layout(("img_id", "diagnostic"), "diagnostic"),  # PAD-UFES-20
 )
 # ISIC 2017 has a column for every class but one.
-_REMAINDERS = {("melanoma", "seborrheic_keratosis"): "nevus"}
+_REMAINDERS: dict[tuple[str, ...], str] = {("melanoma", "seborrheic_keratosis"): "nevus"}
 
 
 @dataclass(frozen=True)
@@ -103,9 +107,7 @@ def find_labels(table: ImageTable, settings: LabelSettings) -> Labels | None:
             column = str(table.find([layout.label]))
             return Labels(_whole_numbers(rows[column]).replace(layout.values), [column])
 
-    taken = {*IMAGE_NAMES, *PATIENT_NAMES, *LESION_NAMES, *SPLIT_NAMES, *_NOT_CLASSES}
-    taken |= {column_key(table.image_column), column_key(settings.group_column)}
-    others = [str(name) for name in rows if column_key(str(name)) not in taken]
+    others = unexplained_columns(table, settings)
     named = [name for name in others if _may_name_label(name) and table.find([name])]
     one_hot = _from_one_hot(table, others)
     if one_hot and set(named) <= set(one_hot.columns):
@@ -121,14 +123,21 @@ def find_labels(table: ImageTable, settings: LabelSettings) -> Labels | None:
     values = _whole_numbers(rows[column])
     if column.startswith("column ") and rows[table.image_column].str.startswith("ISIC_").all():
         values = values.replace(_MALIGNANCY)  # ISIC 2016
-    return Labels(values, [column], guessed=not named)
+    return Labels(values, [column], guessed=not named and not column.startswith("column "))
+
+
+def unexplained_columns(table: ImageTable, settings: LabelSettings) -> list[str]:
+    """The columns that are not known to be something other than a label."""
+    taken = {*IMAGE_NAMES, *PATIENT_NAMES, *LESION_NAMES, *SPLIT_NAMES}
+    taken |= {column_key(table.image_column), column_key(settings.group_column)}
+    keys = {str(name): column_key(str(name)) for name in table.rows}
+    return [n for n, key in keys.items() if key not in taken and not _FACTS & set(key.split("_"))]
 
 
 def _may_name_label(name: str) -> bool:
     key = column_key(name)
     words = set(key.split("_"))
-    about_the_label = words & {"type", "date", "method", "by", "confirm", "source", "notes"}
-    return key in LABEL_NAMES or bool(words & {"label", "diagnosis"} and not about_the_label)
+    return key in LABEL_NAMES or bool(words & {"label", "diagnosis"} and "type" not in words)
 
 
 def _from_one_hot(table: ImageTable, names: list[str]) -> Labels | None:

@@ -47,7 +47,7 @@ def draw_lesion(label: str, lesion_seed: int, view: int = 0, size: int = 96) -> 
 def draw_data_set(folder: Path, counts: Mapping[str, int] = DEMO_COUNTS, size: int = 96) -> None:
     """Images and a label table. One lesion in four is drawn twice."""
     (folder / "images").mkdir(parents=True)
-    rows = []
+    rows: list[tuple[str, str, str]] = []
     for label, count in counts.items():
         for number in range(count):
             view = int(number % 5 == 4)

@@ -15,6 +15,7 @@ from data.columns import (
     Labels,
     as_image_table,
     find_labels,
+    unexplained_columns,
 )
 from data.errors import UserError, examples
 from data.files import DataFiles
@@ -25,6 +26,7 @@ from data.split import SPLIT_WORDS
 from data.tables import read_cells
 
 OWN_COLUMNS = ["image_id", "path", "label", "group", "split", "patient", "lesion", "row", "digest"]
+FOLDER = "folder"
 _MAX_MISSING_SHARE = 0.2
 
 
@@ -42,19 +44,18 @@ def find_samples(files: DataFiles, labels_file: Path | None, settings: LabelSett
         raise UserError("No images were found. Give --data a folder or archive that holds them.")
     index = ImageIndex(images)
     tables, problems = _read_tables(files, labels_file, index, settings)
-    by_folder = _class_folders(images)
-    labelled = [
-        (table, labels)
-        for table in (tables[:1] if labels_file else tables)
-        if (labels := find_labels(table, settings))
-        and not (labels.guessed and by_folder is not None and not labels_file)
-    ]
-    labelled = [pair for pair in labelled if not pair[1].guessed] or labelled
+    candidates = [] if settings.label_column == FOLDER else tables[:1] if labels_file else tables
+    by_folder = None if labels_file and candidates else _class_folders(images)
+    found = [(table, labels) for table in candidates if (labels := find_labels(table, settings))]
+    labelled = [pair for pair in found if not pair[1].guessed] or (
+        found if by_folder is None else []
+    )
     if labelled:
         samples = _from_tables(files, index, labelled)
-    elif by_folder is None or labels_file or settings.label_column or problems:
-        raise _no_labels(tables[:1] if labels_file else tables, problems, images)
+    elif by_folder is None or settings.label_column not in ("", FOLDER) or problems:
+        raise _no_labels(candidates, problems, images)
     else:
+        _refuse_rival_labels(by_folder, candidates, settings)
         samples = Samples(by_folder[by_folder["label"] != ""].set_index("path"))
         samples.notes.append("Labels: the names of the folders.")
         loose = by_folder["path"][by_folder["label"] == ""]
@@ -77,10 +78,12 @@ def _read_tables(
     tables, problems = [], []
     if labels_file:
         cells = read_cells(labels_file.name, labels_file.read_bytes())
+        if len(cells) < 2:
+            raise UserError(f"{labels_file.name} has no rows. Give the table with the labels.")
         if not (table := as_image_table(labels_file.name, cells, index, settings)):
             raise UserError(
                 f"No column of {labels_file.name} names the images, such as "
-                f"{examples(files.images, 1)}. Check --data, or set labels.image_column."
+                f"'{files.images[0]}'. Check --data, or set labels.image_column."
             )
         tables.append(table)
     for name in files.tables:
@@ -109,6 +112,19 @@ def _no_labels(tables: list[ImageTable], problems: list[str], images: list[str])
     )
 
 
+def _refuse_rival_labels(
+    by_folder: pd.DataFrame, tables: list[ImageTable], settings: LabelSettings
+) -> None:
+    """Folders may be clinics or batches, with the label in a column whose name is not known."""
+    for table in tables:
+        if rivals := unexplained_columns(table, settings):
+            raise UserError(
+                f"The label could be the folder, such as {examples(by_folder['label'].unique())}, "
+                f"or {examples(rivals)} in {table.name}.\nChoose: --set "
+                f"labels.label_column={FOLDER} or --set 'labels.label_column={rivals[0]}'"
+            )
+
+
 def _class_folders(images: list[str]) -> pd.DataFrame | None:
     """The first folder level that tells images apart, leaving out `train` and its like."""
     folders = [
@@ -129,7 +145,8 @@ def _from_tables(
     files: DataFiles, index: ImageIndex, labelled: list[tuple[ImageTable, Labels]]
 ) -> Samples:
     samples = Samples(pd.DataFrame())
-    parts, named, missing = [], set(), []
+    named: set[str] = set()
+    parts, missing = [], []
     for table, labels in labelled:
         cells = table.rows[table.image_column]
         found = [index.find(cell) for cell in cells]
@@ -182,8 +199,8 @@ def _check_missing(rows: list[str], images: list[str], matched: int) -> None:
         )
     if len(images) > matched:
         raise UserError(
-            f"{len(images):,} images have no row, and only {matched:,} have one: {examples(images)}."
-            "\nThe table is probably cut short or for another part of the data. "
+            f"{len(images):,} images have no row, and only {matched:,} have one: "
+            f"{examples(images)}.\nThe table is probably cut short, or for other data. "
             "Give the whole table with --labels, or give --data the labelled images alone."
         )
 
@@ -227,13 +244,14 @@ def _split_folder(path: str) -> str:
 
 
 def _label_key(label: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", label).split()).casefold()
+    return " ".join(unicodedata.normalize("NFKC", label).split()).casefold().rstrip(".")
 
 
 def _tidy_labels(labels: pd.Series, settings: LabelSettings) -> pd.Series:
     """One spelling for each class, renamed as the settings say. Dropped labels become missing."""
     spelling: dict[str, str | None] = {}
-    for label in labels.value_counts().sort_index().sort_values(kind="stable").index:
+    counts = labels.value_counts().to_dict()
+    for label in sorted(counts, key=lambda name: (counts[name], -len(name), name)):  # last wins
         spelling[_label_key(label)] = " ".join(unicodedata.normalize("NFC", label).split())
     unknown = [
         name for name in [*settings.rename, *settings.drop] if _label_key(name) not in spelling

@@ -51,7 +51,7 @@ class Settings(BaseModel):
 
 class LabelSettings(Settings):
     label_column: str = ""
-    """The column with the class. Empty: recognise it."""
+    """The column with the class, or `folder` for the folders' names. Empty: recognise it."""
     image_column: str = ""
     """The column with the image's id or path. Empty: the one that matches most files."""
     group_column: str = ""

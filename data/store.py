@@ -13,7 +13,8 @@ import pandas as pd
 from data.errors import UserError
 from data.images import Pixels, UnreadableImageError, decode, pixel_digest
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 OnProgress = Callable[[int, int], None]
 
 

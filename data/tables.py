@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import re
 import unicodedata
 import zipfile
@@ -16,6 +17,7 @@ from data.errors import UserError
 
 MAX_ROWS = 2_000_000
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_PADDING = " \t\r\n\0\u00a0\u200b\u3000\ufeff"
 _FORMULA = r"'*[=+\-@\t\r]"
 _NUMBER = r"[+-]?\d+(?:\.\d+)?$"
 
@@ -28,7 +30,7 @@ def read_cells(name: str, content: bytes) -> pd.DataFrame:
         cells = _read_workbook(content) if content.startswith(b"PK\3\4") else _read_text(content)
     except (csv.Error, ValueError, KeyError, OSError, zipfile.BadZipFile) as error:
         raise UserError(f"{name} cannot be read as a table ({error}). Save it as CSV.") from error
-    cells = cells.fillna("").astype(str).apply(lambda column: column.str.strip())
+    cells = cells.fillna("").astype(str).apply(lambda column: column.str.strip(_PADDING))
     filled = cells != ""
     cells = cells.loc[filled.any(axis=1), filled.any(axis=0)]
     return cells.set_axis(range(cells.shape[1]), axis=1).reset_index(drop=True)
@@ -91,6 +93,6 @@ def _read_text(content: bytes) -> pd.DataFrame:
         return max(((n, width) for width, n in widths.items() if width > 1), default=(0, 0))
 
     # Strict, or a quote that never closes would swallow the rows after it.
-    return pd.DataFrame(
-        rows(re.sub(r'(?<=")[ ]+(?=[,;\r\n])', "", text), max("\t;,|", key=evenness), strict=True)
-    )
+    text = re.sub(r'(?<=") +(?=[,;\r\n])', "", text)
+    table = rows(text, max("\t;,|", key=evenness), strict=True)
+    return pd.DataFrame(dict(enumerate(itertools.zip_longest(*table, fillvalue=""))))
