@@ -23,8 +23,9 @@ def nearest(
     training: Tensor,
     query_groups: NDArray[np.intp] | None = None,
     training_groups: NDArray[np.intp] | None = None,
-) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
-    """Each query's nearest training image, and their RMS difference in grey levels.
+) -> tuple[NDArray[np.intp], NDArray[np.float32], NDArray[np.intp]]:
+    """Each query's nearest training image, their RMS difference in grey levels, and the
+    orientation of the query at which they meet.
 
     Given groups, images of a query's own group do not count.
     """
@@ -46,4 +47,6 @@ def nearest(
             least, where = squares.min(1)
             position[rows] = torch.where(least < distance[rows], where + start, position[rows])
             distance[rows] = torch.minimum(least, distance[rows])
-    return position.numpy(), (distance.clamp(min=0).sqrt() / _SIDE).numpy()
+    overlaps = [(oriented(queries, view) * training[position]).sum((1, 2, 3)) for view in range(8)]
+    orientation = torch.stack(overlaps).argmax(0)
+    return position.numpy(), (distance.clamp(min=0).sqrt() / _SIDE).numpy(), orientation.numpy()

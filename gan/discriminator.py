@@ -69,7 +69,7 @@ class Discriminator(nn.Module):
     def __init__(self, maps: list[Tensor], classes: int, width: int) -> None:
         super().__init__()
         self.heads = nn.ModuleList(_Head(m.shape[1], m.shape[2], classes, width) for m in maps)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, maps: list[Tensor], labels: Tensor) -> list[tuple[Tensor, Tensor]]:
         return [head(level, labels) for head, level in zip(self.heads, maps, strict=True)]

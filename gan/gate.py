@@ -21,7 +21,7 @@ COPY, UNREALISTIC, WRONG_CLASS = "copy", "unrealistic", "wrong class"
 # The share of unseen real images that each check is set to reject.
 _COPY_QUANTILE, _REALISM_QUANTILE, _CLASS_QUANTILE = 0.03, 0.02, 0.2
 _MIN_GROUPS = 6
-_MIN_AGREEMENT = 0.6
+_MIN_LEAD = 0.5
 _HALVINGS = 20
 
 
@@ -40,8 +40,8 @@ def run_gate(
     of_real, of_samples = judge.of_real(), judge.of_samples(features, labels)
 
     training, held_out, drawn = map(fingerprints, (real.images, reference.images, generated))
-    _, real_gap = nearest(held_out, training, reference.groups, real.groups)
-    nearest_row, gap = nearest(drawn, training)
+    _, real_gap, _ = nearest(held_out, training, reference.groups, real.groups)
+    nearest_row, gap, orientation = nearest(drawn, training)
     real_gap = real_gap[np.isfinite(real_gap)]
     copy_limit = max(1.0, np.quantile(real_gap, _COPY_QUANTILE) if len(real_gap) else 0)
     flat = drawn.std((1, 2, 3)).numpy() < np.quantile(held_out.std((1, 2, 3)).numpy(), 0.01) / 2
@@ -52,6 +52,7 @@ def run_gate(
             "realism": 0.0,
             "copy_distance": gap / copy_limit,
             "nearest": nearest_row,
+            "orientation": orientation,
             "problem": "",
             "spread_rank": 0,
         }
@@ -78,14 +79,22 @@ def run_gate(
             "real_groups": len(set(reference.groups[theirs])),
             "passed": (problems == "").mean(),
             "copies": (problems == COPY).mean(),
-            "agreement": of_samples.agrees[ours].mean(),
-            "real_agreement": of_real.agrees[theirs].mean(),
+            **_recognition(of_samples.named, labels, label),
+            **_recognition(of_real.named, reference.labels, label, prefix="real_"),
             **_resemblance(features[ours], judge.real_features[theirs], reference.groups[theirs]),
         }
         reasons = _objections(pd.Series(row), settings)
         reason = " ".join(reasons) or "The samples are new, varied and recognisably of this class."
         verdicts.append(row | {"verdict": "reject" if reasons else "keep", "reason": reason})
     return scores, pd.DataFrame(verdicts)
+
+
+def _recognition(
+    named: NDArray[np.intp], labels: NDArray[np.intp], label: int, prefix: str = ""
+) -> dict[str, float]:
+    """How often the judge names `label`: for that class, and on average for the others."""
+    rates = pd.Series(named == label).groupby(labels).mean()
+    return {f"{prefix}agreement": rates[label], f"{prefix}confusion": rates.drop(label).mean()}
 
 
 def _resemblance(samples: Features, real: Features, groups: NDArray[np.intp]) -> dict[str, float]:
@@ -121,9 +130,9 @@ def _objections(row: pd.Series, settings: GateSettings) -> list[str]:
         f"The samples are too alike: they vary {row.variety:.0%} as much as real images.": (
             row.variety < settings.min_variety
         ),
-        f"The judge sees this class in {row.agreement:.0%} of the samples, against "
-        f"{row.real_agreement:.0%} of real images.": (
-            row.agreement < _MIN_AGREEMENT * row.real_agreement
+        f"The judge sees this class in {row.agreement:.0%} of its samples and {row.confusion:.0%} "
+        f"of the others; for real images, {row.real_agreement:.0%} and {row.real_confusion:.0%}.": (
+            row.agreement - row.confusion < _MIN_LEAD * (row.real_agreement - row.real_confusion)
         ),
         f"The samples resemble {row.coverage:.0%} of the real images, where other real images "
         f"resemble {row.real_coverage:.0%}.": (

@@ -48,7 +48,7 @@ class Generator(nn.Module):
         super().__init__()
         doublings = int(math.log2(settings.size // 4))
         channels = [settings.width * min(8, 2**level) for level in range(doublings, -1, -1)]
-        self.settings, self.spread = settings, settings.spread
+        self.settings = settings
         self.embedding = nn.Embedding(classes, _CLASS_SIZE)
         self.mapping = nn.Sequential(
             nn.Linear(settings.code_size + _NOISE_SIZE + _CLASS_SIZE, _STYLE_SIZE),
@@ -61,7 +61,7 @@ class Generator(nn.Module):
         self.to_rgb = nn.Conv2d(channels[-1], 3, 3, padding=1)
         self.register_buffer("code_mean", torch.zeros(classes, settings.code_size))
         self.register_buffer("code_root", torch.zeros(classes, *[settings.code_size] * 2))
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, codes: Tensor, labels: Tensor) -> Tensor:
         noise = torch.randn(len(codes), _NOISE_SIZE, device=codes.device)
@@ -79,7 +79,9 @@ class Generator(nn.Module):
 
     def draw_codes(self, labels: Tensor) -> Tensor:
         normal = torch.randn(len(labels), 1, self.code_mean.shape[1], device=labels.device)
-        return self.code_mean[labels] + self.spread * (normal @ self.code_root[labels])[:, 0]
+        apart = self.settings.class_contrast * (self.code_mean - self.code_mean.mean(0))
+        deviation = (normal @ self.code_root[labels])[:, 0]
+        return (self.code_mean + apart)[labels] + self.settings.spread * deviation
 
 
 @torch.no_grad()

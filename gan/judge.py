@@ -34,7 +34,8 @@ class RealImages:
 @dataclass(frozen=True)
 class Opinion:
     class_probability: NDArray[np.float64]
-    agrees: NDArray[np.bool_]
+    named: NDArray[np.intp]
+    """The class that the judge finds most probable."""
     strangeness: NDArray[np.float64]
     """Distance from the nearest real images."""
 
@@ -100,7 +101,7 @@ class Judge:
                 probabilities[cells] = classifier.predict_proba(features[rows])
                 strangeness[rows] = neighbour_distance(features[rows], seen)
         asked = probabilities[np.arange(len(labels)), labels]
-        return Opinion(asked, probabilities.argmax(1) == labels, strangeness)
+        return Opinion(asked, probabilities.argmax(1), strangeness)
 
 
 def _deal_groups(real: RealImages) -> NDArray[np.intp]:

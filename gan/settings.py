@@ -11,7 +11,7 @@ from nets.settings import Backbone
 class GanSettings(Settings):
     size: Literal[32, 64, 128, 256] = 64
     """Side of the generated images, in pixels."""
-    total_kimg: float = Field(100, gt=0)
+    total_kimg: float = Field(56, gt=0)
     """Thousands of real images shown."""
     batch: int = Field(16, ge=2)
     """Images a step."""
@@ -25,8 +25,10 @@ class GanSettings(Settings):
     """Pull towards the real image whose code a sample was drawn from. It keeps the variety."""
     class_weight: float = Field(0.5, ge=0)
     """Weight of the discriminator's class loss."""
-    spread: float = Field(1, gt=0)
+    spread: float = Field(1.05, gt=0)
     """Standard deviation of sampled codes, relative to that of the class's real codes."""
+    class_contrast: float = Field(0.4, ge=0)
+    """Sampled codes move this much further from the other classes, which makes them clearer."""
     class_power: Fraction = 0.3
     """Classes are drawn in proportion to their size to this power."""
     snapshots: int = Field(4, ge=1)

@@ -57,7 +57,7 @@ def train_gan(
     classes = int(labels.max()) + 1
     reals = load_resized(images, settings.size).to(device)
     steps = max(1, round(settings.total_kimg * 1000 / settings.batch))
-    weights = np.bincount(labels)[labels] ** (settings.class_power - 1.0)
+    weights = np.bincount(labels)[labels].astype(float) ** (settings.class_power - 1)
     schedule = torch.from_numpy(draw_evenly(weights, steps * settings.batch, rng)).to(device)
     targets = torch.from_numpy(labels).to(device)
 
@@ -201,8 +201,8 @@ def _backward(
 @torch.no_grad()
 def _follow(average: Generator, generator: Generator, pace: float) -> None:
     """Move the averaged generator, batch-norm statistics included, towards the trained one."""
-    for slow, fast in zip(average.parameters(), generator.parameters(), strict=True):
-        slow.lerp_(fast, pace)
-    for slow, fast in zip(average.buffers(), generator.buffers(), strict=True):
+    for slow, fast in zip(
+        average.state_dict().values(), generator.state_dict().values(), strict=True
+    ):
         if slow.is_floating_point():
             slow.lerp_(fast, pace)

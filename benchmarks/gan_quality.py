@@ -1,0 +1,132 @@
+"""How good the GAN's ungated samples are, and what each arm does. Reads no test image.
+
+    python -m benchmarks.gan_quality --data PATH --split-file FILE --out RUN [--ways]
+
+RUN's cached work is reused, and its settings are left as they were.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import recall_score
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from benchmarks.arm_effects import arm_effects, effects_of_ways
+from data.images import Pixels
+from data.sampling import cap_per_class
+from data.selection import Selection
+from data.store import open_pool
+from gan.gate import COPY, run_gate
+from gan.judge import RealImages
+from gan.quality import variety
+from nets.batches import load_resized, oriented
+from nets.device import Compute
+from nets.features import FeatureExtractor, Features
+from nets.settings import Backbone
+from pipeline.frames import classes_of, group_numbers, label_numbers, read_frame
+from pipeline.run import Run
+from pipeline.storage import read_json
+
+# Neither the discriminator, nor the snapshot choice, nor the gate uses this network.
+OUTSIDER = Backbone(model="resnet18.a1_in1k")
+REAL_PER_CLASS, SAMPLES_PER_CLASS, DRAWS, PLANTED = 500, 200, 5, 200
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", required=True)
+    parser.add_argument("--split-file", default="")
+    parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--ways", action="store_true", help="also try other uses of the samples")
+    options = parser.parse_args()
+    paths = {"data": options.data, "split_file": options.split_file}
+    run = Run.configure(options.out, None, None, [], {k: v for k, v in paths.items() if v})
+    run.execute(until="compare")
+    effects = [arm_effects(run), *(effects_of_ways(run) if options.ways else [])]
+
+    plan, path = run.plan(), run.cache.path
+    store, samples = (
+        open_pool(path(plan.pool("real"))),
+        read_frame(path(plan.samples["samples.json"])),
+    )
+    tables = [read_frame(path(plan.split[f"{part}.json"])) for part in ("train", "val")]
+    classes = classes_of(tables[0])
+    train, val = (
+        RealImages(
+            Selection.from_table({"real": store}, t), label_numbers(t, classes), group_numbers(t)
+        )
+        for t in tables
+    )
+    generated = open_pool(path(plan.pool("gan")))
+    print(f"\nGAN training: {read_json(path(plan.gan['summary.json']))['seconds']:.0f} s")
+    report_quality(generated, label_numbers(samples, classes), train, val, classes)
+    report_copies(run, train, val, classes)
+    print("\nChange from resample on validation, with 95% intervals over groups and seeds")
+    print(pd.concat(effects).to_string(index=False))
+
+
+def report_quality(
+    samples: Pixels, asked: np.ndarray, train: RealImages, val: RealImages, classes: list[str]
+) -> None:
+    extract = FeatureExtractor(OUTSIDER, samples.shape[1], Compute())
+    real, unseen, drawn = map(extract, (train.images, val.images, Selection.of(samples)))
+    on_real, on_samples, agreement = [], [], []
+    for rng in map(np.random.default_rng, range(DRAWS)):
+        rows = cap_per_class(train.labels, REAL_PER_CLASS, rng)
+        judge = fit_judge(real[rows], train.labels[rows])
+        on_real.append(recall_score(val.labels, judge.predict(unseen), average=None))
+        agreement.append(recall_score(asked, judge.predict(drawn), average=None))
+        rows = cap_per_class(asked, SAMPLES_PER_CLASS, rng)
+        pupil = fit_judge(drawn[rows], asked[rows])
+        on_samples.append(recall_score(val.labels, pupil.predict(unseen), average="macro"))
+    print(
+        f"Balanced accuracy on validation: {np.mean(on_samples):.3f} trained on samples, "
+        f"{np.mean(on_real):.3f} trained on real ({np.mean(on_samples) / np.mean(on_real):.0%})"
+    )
+    varieties = [
+        variety(drawn[asked == label]) / variety(real[train.labels == label])
+        for label in range(len(classes))
+    ]
+    table = {
+        "samples put in their class": np.mean(agreement, axis=0),
+        "validation images put in their class": np.mean(on_real, axis=0),
+        "variety, as a share of real": varieties,
+    }
+    print(pd.DataFrame(table, classes).T.map("{:.0%}".format).to_string())
+
+
+def fit_judge(features: Features, labels: np.ndarray) -> Pipeline:
+    regression = LogisticRegression(C=0.01, class_weight="balanced", max_iter=500)
+    return make_pipeline(StandardScaler(), regression).fit(features, labels)
+
+
+def report_copies(run: Run, train: RealImages, val: RealImages, classes: list[str]) -> None:
+    size, rng = run.config.gan.size, np.random.default_rng(0)
+    planted = train.take(rng.permutation(len(train.labels))[:PLANTED])
+    originals = load_resized(planted.images, size)
+    plain = originals.permute(0, 2, 3, 1).numpy()
+    turned = np.stack(
+        [oriented(originals[[i]], 1 + i % 7)[0].permute(1, 2, 0) for i in range(len(plain))]
+    )
+    sets = {
+        "plain copies": plain,
+        "flipped or turned copies": turned,
+        "the same with noise of 5 grey levels": turned + rng.normal(0, 5, turned.shape),
+        "the same, 5% brighter": turned * 1.05,
+    }
+    unseen = load_resized(val.images, size).permute(0, 2, 3, 1).numpy()
+    images = np.concatenate([*sets.values(), unseen]).round().clip(0, 255).astype(np.uint8)
+    labels = np.concatenate([np.tile(planted.labels, len(sets)), val.labels])
+    scores, _ = run_gate(images, labels, train, classes, run.config.gate, Compute())
+    problems = np.split(scores["problem"].to_numpy(), len(plain) * np.arange(1, len(sets) + 1))
+    for name, found in zip(sets, problems, strict=False):
+        print(f"Pass the gate, of {len(found)} {name}: {(found == '').sum()}")
+    print(f"Real validation images not called copies: {(problems[-1] != COPY).mean():.1%}")
+
+
+if __name__ == "__main__":
+    main()
