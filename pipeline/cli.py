@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs, so that `--help` is instant."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -21,6 +22,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
     commands = {"run": _run, "status": _status, "review": _review, "export": _export}
     name = arguments.pop(0) if arguments and arguments[0] in commands else "run"
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a class name must not crash a plain terminal
     try:
         commands[name](arguments)
     except UserError as error:
@@ -38,7 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _run(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser(
         "lesionforge",
-        description="Balance skin-lesion images, train an ensemble, and report what each stage did.",
+        description="Balance skin-lesion images, train an ensemble, report what each stage did.",
         epilog=_COMMANDS,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )

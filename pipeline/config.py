@@ -53,8 +53,8 @@ class TrainSettings(Settings):
     """For one backbone, changes to `train.recipe`, and its `model` and `weights`."""
 
     def recipe_for(self, name: str) -> Recipe:
-        return Recipe(
-            **self.recipe.model_dump() | {"model": name} | self.per_backbone.get(name, {})
+        return Recipe.model_validate(
+            self.recipe.model_dump() | {"model": name} | self.per_backbone.get(name, {})
         )
 
 

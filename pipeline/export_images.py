@@ -72,7 +72,8 @@ def export_images(run: Run, folder: Path, arm: Arm | None) -> str:
 
 def safe_names(names: Iterable[str]) -> dict[str, str]:
     """A distinct file name for each, also where letter case does not count."""
-    result, taken = {}, set()
+    result = {}
+    taken: set[str] = set()
     for name in sorted(set(names)):
         plain = re.sub(r"[^\w. -]", "_", name)[:60].strip(". -") or "_"
         safe = plain = f"_{plain}" if _RESERVED_ON_WINDOWS.fullmatch(plain) else plain

@@ -263,7 +263,7 @@ class Plan:
         return Task(member.name, member.stage, "stages.members:train_member", 1, inputs, settings)
 
     def _results(self, members: dict[Member, Task], *files: str) -> Inputs:
-        """The members' files as `<member> <file>`, and their training sets under the arms' names."""
+        """The members' files as `<member> <file>`, and their sets as `training set <arm>`."""
         sets = {
             member.arm: self.training_set(member.arm)["training_set.json"] for member in members
         }

@@ -90,6 +90,8 @@ class Scheduler:
         entry = self.cache.store(work.task, work.job.out)
         self.cache.remember([work.task])
         self.publisher.publish(entry.folder / PUBLIC)
-        self.console.say(f"done   {work.task.name} in {time.monotonic() - work.since:.0f} s")
+        seconds = time.monotonic() - work.since
+        tell = self.console.say if seconds > 2 or entry.message else self.console.log
+        tell(f"done   {work.task.name} in {seconds:.0f} s")
         if entry.message and work.task.name != plan.report.name:
             self.console.say("\n".join(f"       {line}" for line in entry.message.splitlines()))

@@ -50,7 +50,7 @@ function describeState(sample) {
     return isKept(sample) ? "kept by you" : "rejected by you";
   }
   if (isKept(sample)) return "kept";
-  return `rejected: ${sample.problem || (sample.picked ? "its class" : "not picked")}`;
+  return sample.problem || (sample.picked ? "class rejected" : "not picked");
 }
 
 function showChoice(element, scope, name) {
@@ -74,12 +74,15 @@ function card(position) {
   element.classList.toggle("current", position === current);
   part("sample").src = sample.picture;
   part("real").src = data.real[sample.nearest_row];
+  // Turned to match the sample, so that a flipped copy looks like one.
+  const flip = ["1, 1", "-1, -1", "-1, 1", "1, -1"][sample.orientation % 4];
+  part("real").style.transform = `scale(${flip}) ${sample.orientation < 4 ? "" : "matrix(0, 1, 1, 0, 0, 0)"}`;
   part("label").textContent = sample.label;
   part("state").textContent = describeState(sample);
   part("state").classList.add(isKept(sample) ? "good" : "bad");
   part("scores").textContent =
-    `class ${percent(sample.class_probability)}, realism ${percent(sample.realism)}, ` +
-    `distance ${sample.copy_distance.toFixed(1)}`;
+    `class ${percent(sample.class_probability)} · realism ${percent(sample.realism)} · ` +
+    `gap ${sample.copy_distance.toFixed(1)}`;
   element.addEventListener("click", () => (current = position), true);
   part("pair").onclick = enlarge;
   showChoice(element, "sample", sample.image_id);
@@ -106,7 +109,7 @@ function show() {
     $("large-note").textContent =
       `Left: ${sample.image_id}. Right: the real ${sample.nearest_image_id} (${sample.nearest_label}). ` +
       "Class: the judge's probability for it. Realism: the share of real images that look stranger. " +
-      "Distance: from the real image, in any orientation; below 1 counts as a copy.";
+      "Gap: distance from the real image, which is turned to match; below 1 counts as a copy.";
   }
 }
 

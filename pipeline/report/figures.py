@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 from pipeline.report.results import BACKBONES, Results
 from pipeline.report.steps import ALL_CLASSES
+from pipeline.report.summary import MEASURE_NAMES
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart; markers serve in print.
 _COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333"]
@@ -20,7 +22,7 @@ _STYLE = {
     "font.size": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.prop_cycle": matplotlib.cycler(color=_COLOURS, marker=list(_MARKERS)),
+    "axes.prop_cycle": cycler(color=_COLOURS, marker=list(_MARKERS)),
     "lines.markersize": 4,
     "legend.frameon": False,
     "svg.fonttype": "none",
@@ -38,7 +40,8 @@ def draw_all(results: Results) -> dict[str, bytes]:
 
 def _steps(results: Results) -> Figure:
     names = list(results.steps["step"].unique())
-    figure, axes = _panels(len(results.classes) + 1, columns=4, height=2.7)
+    count = len(results.classes) + 1
+    figure, axes = _panels(count, columns=5 if count % 5 == 0 else 4, height=2.7)
     gap = names.index(BACKBONES)
     for ax, label in zip(axes, [ALL_CLASSES, *results.classes], strict=True):
         rows = results.steps[results.steps["label"] == label]
@@ -46,7 +49,7 @@ def _steps(results: Results) -> Figure:
             # No line across the gap: the backbones change there.
             x = np.insert(np.arange(len(names), dtype=float), gap, np.nan)
             ax.plot(
-                x, np.insert(series["value"].to_numpy(), gap, np.nan), label=name.replace("_", " ")
+                x, np.insert(series["value"].to_numpy(), gap, np.nan), label=MEASURE_NAMES[name]
             )
         ax.axvspan(gap - 0.5, len(names) - 0.5, color="#eef2f6", zorder=0)
         ax.set(ylim=(0, 1.03), xlim=(-0.5, len(names) - 0.5), title=_short(label) or "All classes")

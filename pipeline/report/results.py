@@ -21,6 +21,10 @@ from pipeline.stages.ensemble import uncalibrated
 from pipeline.storage import read_json
 
 UNBALANCED, BACKBONES, ENSEMBLE, FINAL = "unbalanced", "backbones", "ensemble", "final"
+_TABLES = (
+    *("final", "steps", "arms_under_balanced_rule", "models", "ensembles"),
+    *("counts", "balance", "confusions", "curves", "gate"),
+)
 
 
 def step_name(arm: str) -> str:
@@ -164,8 +168,7 @@ class Results:
         return read_frame(self.inputs["verdicts"]) if "verdicts" in self.inputs else pd.DataFrame()
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        names = "final steps arms_under_balanced_rule models ensembles counts balance confusions curves gate"
-        tables = {name: getattr(self, name) for name in names.split()}
+        tables = {name: getattr(self, name) for name in _TABLES}
         tables["arm_choice"] = pd.DataFrame(self.choice["evidence"])
         return {name: table for name, table in tables.items() if len(table)}
 

@@ -34,9 +34,10 @@ def sentences(results: Results) -> list[str]:
     weakest = recall["value"].idxmin()
     interval = f" (95% interval {percent(overall.low)} to {percent(overall.high)})"
     lines = [
-        f"On {overall.cases:,.0f} test images, the final model finds {percent(overall.value)} of "
-        f"the average class{'' if pd.isna(overall.low) else interval}. It is weakest on {weakest}, "
-        f"where it finds {percent(recall['value'][weakest])} of {recall['cases'][weakest]:,}."
+        f"On {overall.cases:,.0f} test images, the final model recognises on average "
+        f"{percent(overall.value)} of a class's images{'' if pd.isna(overall.low) else interval}. "
+        f"It is weakest on {weakest}: {percent(recall['value'][weakest])} of "
+        f"{recall['cases'][weakest]:,} images."
     ]
     steps = results.steps.dropna(subset="control")
     lines += [
@@ -54,7 +55,8 @@ def warnings(results: Results) -> list[str]:
     if results.flagged:
         lines.append(
             f"In {' and '.join(results.flagged)}, the bank fills in for classes with too few kept "
-            "samples. Looking generated can then give the class away, so such an arm is never chosen."
+            "samples. Looking generated can then give the class away, so the comparison "
+            "never chooses such an arm."
         )
     if untested := [c for c, n in zip(results.classes, results.score.cases, strict=True) if not n]:
         lines.append(f"The test split has no {', '.join(untested)}; the averages leave that out.")

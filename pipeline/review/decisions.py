@@ -58,7 +58,9 @@ def keep_samples(job: Job) -> None:
     write_frame(samples[samples["kept"]][columns], job.out / "kept.json")
     write_frame(verdicts, job.out / "verdicts.json")
     write_json(job.out / "decisions.json", records(decisions))
-    shown = samples.drop(columns=["digest", "parent", "row", "nearest_row", "spread_rank"])
+    shown = samples.drop(
+        columns=["digest", "parent", "row", "nearest_row", "orientation", "spread_rank"]
+    )
     write_for_users(
         shown.set_index("image_id").reset_index(), job.public("tables/gate_samples.csv")
     )

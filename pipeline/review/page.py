@@ -13,7 +13,7 @@ from pipeline.tasks import Job
 
 _SHOWN = [
     *("image_id", "label", "class_probability", "realism", "copy_distance", "problem", "picked"),
-    *("nearest_image_id", "nearest_label", "nearest_row"),
+    *("nearest_image_id", "nearest_label", "nearest_row", "orientation"),
 ]
 
 
