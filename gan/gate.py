@@ -20,6 +20,7 @@ COPY, UNREALISTIC, WRONG_CLASS = "copy", "unrealistic", "wrong class"
 
 # The share of unseen real images that each check is set to reject.
 _COPY_QUANTILE, _REALISM_QUANTILE, _CLASS_QUANTILE = 0.03, 0.02, 0.2
+_MIN_COPY_LIMIT = 0.5  # for data whose groups hide repeated pictures
 _MIN_GROUPS = 6
 _MIN_LEAD = 0.5
 _HALVINGS = 20
@@ -42,8 +43,7 @@ def run_gate(
     training, held_out, drawn = map(fingerprints, (real.images, reference.images, generated))
     _, real_gap, _ = nearest(held_out, training, reference.groups, real.groups)
     nearest_row, gap, orientation = nearest(drawn, training)
-    real_gap = real_gap[np.isfinite(real_gap)]
-    copy_limit = max(1.0, np.quantile(real_gap, _COPY_QUANTILE) if len(real_gap) else 0)
+    copy_limit = max(_MIN_COPY_LIMIT, np.quantile(np.nan_to_num(real_gap), _COPY_QUANTILE))
     flat = drawn.std((1, 2, 3)).numpy() < np.quantile(held_out.std((1, 2, 3)).numpy(), 0.01) / 2
 
     scores = pd.DataFrame(

@@ -22,7 +22,7 @@ _SHARED = {
 
 
 def manual() -> str:
-    tables = {"Top level": Config} | {
+    tables: dict[str, type[Settings]] = {"Top level": Config} | {
         f"`{name}`": type(field.default)
         for name, field in Config.model_fields.items()
         if isinstance(field.default, Settings)

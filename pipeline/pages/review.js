@@ -82,7 +82,7 @@ function card(position) {
   part("state").classList.add(isKept(sample) ? "good" : "bad");
   part("scores").textContent =
     `class ${percent(sample.class_probability)} · realism ${percent(sample.realism)} · ` +
-    `gap ${sample.copy_distance.toFixed(1)}`;
+    `gap ${sample.copy_distance.toFixed(2)}`;
   element.addEventListener("click", () => (current = position), true);
   part("pair").onclick = enlarge;
   showChoice(element, "sample", sample.image_id);
