@@ -21,7 +21,13 @@ LABEL_NAMES = (
 )
 _ID_ENDINGS = ("_id", "id", "", "_no", "_nr", "_number", "_code", "_name")
 PATIENT_NAMES = (*(word + end for word in ("patient", "subject") for end in _ID_ENDINGS), "mrn")
-LESION_NAMES = (*(f"lesion{end}" for end in _ID_ENDINGS[:-1]), "case_id", "group_id", "group")
+LESION_NAMES = (
+    *(f"lesion{end}" for end in _ID_ENDINGS[:-1]),
+    "case_id",
+    "group_id",
+    "group",
+    "parent",
+)
 SPLIT_NAMES = ("split",)
 _KNOWN_NAMES = {*IMAGE_NAMES, *LABEL_NAMES, *PATIENT_NAMES, *LESION_NAMES, *SPLIT_NAMES}
 _FACTS = {

@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import PurePath
 
 from data.listing import IMAGE_SUFFIXES
 
@@ -15,14 +16,14 @@ class ImageIndex:
         self._by_stem: dict[str, list[str]] = defaultdict(list)
         self._by_loose_stem: dict[str, list[str]] = defaultdict(list)
         for path in paths:
-            stem = without_suffix(_parts(path)[-1])
+            stem = _without_suffix(_parts(path)[-1])
             self._by_stem[stem].append(path)
             self._by_loose_stem[_loose(stem)].append(path)
 
     def find(self, cell: str) -> list[str]:
         """The files that agree with most of `cell`, read from its end."""
         parts = _parts(cell)
-        stem = without_suffix(parts[-1])
+        stem = _without_suffix(parts[-1])
         candidates = self._by_stem.get(stem) or self._by_loose_stem.get(_loose(stem), [])
         if len(candidates) < 2:
             return candidates
@@ -31,7 +32,17 @@ class ImageIndex:
         return [path for path, score in zip(candidates, agreement, strict=True) if score == most]
 
 
-def without_suffix(name: str) -> str:
+def image_ids(paths: Sequence[str]) -> list[str]:
+    """An image's id is its file's stem, or its path where stems repeat."""
+    stems = [_without_suffix(PurePath(path).name) for path in paths]
+    uses = Counter(map(str.casefold, stems))
+    return [
+        stem if uses[stem.casefold()] == 1 else path
+        for stem, path in zip(stems, paths, strict=True)
+    ]
+
+
+def _without_suffix(name: str) -> str:
     return name.rpartition(".")[0] if name.lower().endswith(IMAGE_SUFFIXES) else name
 
 

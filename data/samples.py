@@ -19,7 +19,7 @@ from data.columns import (
 )
 from data.errors import UserError, examples
 from data.files import DataFiles
-from data.matching import ImageIndex, without_suffix
+from data.matching import ImageIndex, image_ids
 from data.pixel_tables import is_hmnist
 from data.settings import LabelSettings
 from data.split import SPLIT_WORDS
@@ -67,7 +67,8 @@ def find_samples(files: DataFiles, labels_file: Path | None, settings: LabelSett
     table["label"] = _tidy_labels(table["label"], settings)
     dropped = table["label"].isna()
     samples.excluded += [(path, "its label is in labels.drop") for path in table["path"][dropped]]
-    samples.table = _with_ids(table[~dropped])
+    samples.table = table[~dropped].reset_index(drop=True)
+    samples.table.insert(0, "image_id", image_ids(samples.table["path"].tolist()))
     return samples
 
 
@@ -264,10 +265,3 @@ def _tidy_labels(labels: pd.Series, settings: LabelSettings) -> pd.Series:
     spelling |= {_label_key(old): new for old, new in settings.rename.items()}
     spelling |= {_label_key(name): None for name in settings.drop}
     return labels.map(_label_key).map(spelling)
-
-
-def _with_ids(table: pd.DataFrame) -> pd.DataFrame:
-    """An image's id is its file's stem, or its path where stems repeat."""
-    stems = table["path"].map(lambda path: without_suffix(path.rpartition("/")[2]))
-    ids = stems.where(~stems.map(str.casefold).duplicated(keep=False), table["path"])
-    return pd.concat([ids.rename("image_id"), table], axis=1).reset_index(drop=True)

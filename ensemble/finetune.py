@@ -75,13 +75,15 @@ def fit(
     feed = Feed(training, rows, recipe.size, compute.device)
     check_steps = {-(-recipe.steps * (i + 1) // recipe.checks) for i in range(recipe.checks)}
     losses = log["losses"] = log["losses"].to(compute.device)
+    sizes = [_size_at(step, model) for step in range(recipe.steps)]
+    work = np.square(sizes).cumsum()  # for the time left: larger images make slower steps
     pieces = 1
     model.train()
     for step in range(int(log["step"]), recipe.steps):
         if recipe.patience and _checks_since_best(log["curve"]) >= recipe.patience:
             break
         torch.manual_seed(derive_seed("step", seed, step))
-        images, labels = feed.batch(step, _size_at(step, model))
+        images, labels = feed.batch(step, sizes[step])
         losses[step], pieces = _backward(
             model, augment(images, augmentation), labels, compute, pieces
         )
@@ -94,7 +96,7 @@ def fit(
             check(step + 1, float(losses[since : step + 1].mean()))
         elif step % 100 == 99:  # not every step: reading a loss makes the host wait for a GPU
             _require_finite(recipe, float(losses[step]))
-        on_step(step + 1, recipe.steps, lambda: pack(parts))
+        on_step(round(recipe.steps * work[step] / work[-1]), recipe.steps, lambda: pack(parts))
 
     if best:
         model.load_state_dict(best)
@@ -166,7 +168,7 @@ def _size_at(step: int, model: Classifier) -> int:
     """`start_size` for half of the steps, midway for a quarter, and `size` for the last."""
     recipe = model.recipe
     grown = max(0, 4 * step // recipe.steps - 1) / 2
-    if not recipe.start_size or grown == 1:
+    if not 0 < recipe.start_size < recipe.size or grown == 1:
         return recipe.size
     patches = getattr(model.body.network, "patch_embed", None)
     unit = getattr(patches, "patch_size", (16,))[0]

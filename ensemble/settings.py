@@ -54,8 +54,8 @@ class Training(Settings):
     def _train_something(self) -> Self:
         if self.steps + self.frozen_steps == 0:
             raise ValueError("steps and frozen_steps cannot both be 0")
-        if self.start_size and not 16 <= self.start_size <= self.size:
-            raise ValueError("start_size must lie between 16 and size")
+        if 0 < self.start_size < 16:
+            raise ValueError("start_size must be 0, or at least 16")
         return self
 
 

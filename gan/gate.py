@@ -84,7 +84,9 @@ def run_gate(
             **_resemblance(features[ours], judge.real_features[theirs], reference.groups[theirs]),
         }
         reasons = _objections(pd.Series(row), settings)
-        reason = " ".join(reasons) or "The samples are new, varied and recognisably of this class."
+        reason = (
+            " ".join(reasons) or "It passes the checks for copies, variety, coverage and class."
+        )
         verdicts.append(row | {"verdict": "reject" if reasons else "keep", "reason": reason})
     return scores, pd.DataFrame(verdicts)
 

@@ -1,5 +1,6 @@
 """Pretrained timm networks without their heads, each with its own normalisation."""
 
+import contextlib
 import difflib
 import logging
 from typing import Any
@@ -33,15 +34,16 @@ class Body(nn.Module):
         return self.network((images - self.mean) / self.std)
 
 
-def load_body(backbone: Backbone, size: int, **options: Any) -> Body:
-    """A network that gives one pooled vector an image; `options` go to timm."""
-    try:
-        network = _create(backbone, num_classes=0, img_size=size, dynamic_img_size=True, **options)
-    except TypeError:  # only transformers need to know the size
-        try:
-            network = _create(backbone, num_classes=0, img_size=size, **options)
-        except TypeError:
+def load_body(backbone: Backbone, size: int) -> Body:
+    """A network that gives one pooled vector an image."""
+    # Only transformers need to know the size, and not all of them can vary it.
+    flexible = {"img_size": size, "dynamic_img_size": True, "dynamic_img_pad": True}
+    for options in (flexible, {"img_size": size}):
+        with contextlib.suppress(TypeError):
             network = _create(backbone, num_classes=0, **options)
+            break
+    else:
+        network = _create(backbone, num_classes=0)
     if isinstance(network, VGG):
         network.set_submodule("pre_logits", nn.Identity())  # 120 million weights, fit for ImageNet
     return _channels_last(Body(network))

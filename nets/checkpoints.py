@@ -15,7 +15,7 @@ State = dict[str, Tensor]
 Part = nn.Module | Optimizer | State
 
 OnStep = Callable[[int, int, Callable[[], State]], None]
-"""Called with the steps done, the steps in all, and a function that gives the state to save."""
+"""Called with the work done, the work in all, and a function that gives the state to save."""
 
 
 class DivergedError(UserError):

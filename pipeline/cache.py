@@ -11,7 +11,7 @@ from pydantic_core import to_jsonable_python
 from data.errors import UserError, examples
 from pipeline.resolve import flatten
 from pipeline.storage import Digests, digest_of, read_notes, write_json
-from pipeline.tasks import Job, Output, Task
+from pipeline.tasks import ImagesIn, Job, Output, Source, Task
 
 _CONTENTS = "contents.json"
 
@@ -34,30 +34,36 @@ class Cache:
         self._last = read_notes(folder / "last.json")
         self._entries: dict[str, Entry | None] = {}
         self._keys: dict[Task, str] = {}
-        self._sources: dict[Path, str] = {}
+        self._sources: dict[str, str] = {}
         self._distrusted: set[str] = set()
 
     def key(self, task: Task) -> str | None:
         """`None` until everything that the task needs is done."""
         if task not in self._keys and all(map(self.entry, task.needs)):
-            kind = task.function.rpartition(":")[2]
-            self._keys[task] = f"{kind}-{digest_of(self._identity(task))}"
+            self._keys[task] = _key(task, self._identity(task))
         return self._keys.get(task)
 
     def entry(self, task: Task) -> Entry | None:
         key = self.key(task)
-        if key is None or task.name in self._distrusted:
-            return None
+        return None if key is None or task.name in self._distrusted else self.entry_at(key)
+
+    def last_entry(self, task: Task) -> Entry | None:
+        """What the task gave when it last finished, whatever has changed since."""
+        last = self._last.get(task.name)
+        return self.entry_at(_key(task, last)) if last else None
+
+    def entry_at(self, key: str) -> Entry | None:
         if key not in self._entries:
             self._entries[key] = self._load(self.folder / key)
         return self._entries[key]
 
-    def path(self, source: Output | Path) -> Path:
+    def path(self, source: Source) -> Path:
         if isinstance(source, Output):
             return self.folder / str(self.key(source.task)) / source.file
-        if not source.exists():
-            raise UserError(f"{source} does not exist. If it has moved, give its new path.")
-        return source
+        path = source.path if isinstance(source, ImagesIn) else source
+        if not path.exists():
+            raise UserError(f"{path} does not exist. If it has moved, give its new path.")
+        return path
 
     def distrust(self, tasks: Iterable[Task]) -> None:
         """Treat these tasks as not done until they are stored again."""
@@ -94,8 +100,7 @@ class Cache:
     def remember(self, tasks: Iterable[Task]) -> None:
         """Note what each finished task was, so that its next rerun can say why."""
         done = {task.name: self._identity(task) for task in tasks if self.entry(task)}
-        sources = {str(path): digest for path, digest in self._sources.items()}
-        done["sources"] = self._last.get("sources", {}) | sources
+        done["sources"] = self._last.get("sources", {}) | self._sources
         if self._last | done != self._last:
             self._last |= done
             write_json(self.folder / "last.json", self._last)
@@ -133,21 +138,28 @@ class Cache:
     def _identity(self, task: Task) -> dict[str, Any]:
         inputs = {}
         for name, source in task.inputs.items():
-            if isinstance(source, Path):
+            if not isinstance(source, Output):
                 inputs[name] = self._source_digest(source)
             elif source.in_key and (entry := self.entry(source.task)):
                 inputs[name] = entry.digests[source.file]
         settings = to_jsonable_python(task.settings, context={"digest": self._source_digest})
         return {"version": task.version, "settings": settings, "inputs": inputs}
 
-    def _source_digest(self, path: Path) -> str:
+    def _source_digest(self, source: ImagesIn | Path) -> str:
         """A source that is out of reach, such as an unplugged disk, counts as unchanged."""
-        if path not in self._sources:
-            seen = self._last.get("sources", {}).get(str(path), "absent")
-            self._sources[path] = self.digests.of(path) if path.exists() else seen
-        return self._sources[path]
+        images_only = isinstance(source, ImagesIn)
+        path = source.path if isinstance(source, ImagesIn) else source
+        name = f"images in {path}" if images_only else str(path)
+        if name not in self._sources:
+            seen = self._last.get("sources", {}).get(name, "absent")
+            self._sources[name] = self.digests.of(path, images_only) if path.exists() else seen
+        return self._sources[name]
 
     def _load(self, folder: Path) -> Entry | None:
         digests = read_notes(folder / _CONTENTS)
         found = self.digests.of_files(str(folder / name) for name in digests)
         return Entry(folder, digests) if digests and found == list(digests.values()) else None
+
+
+def _key(task: Task, identity: dict[str, Any]) -> str:
+    return f"{task.function.rpartition(':')[2]}-{digest_of(identity)}"

@@ -12,6 +12,7 @@ from pipeline.stage_names import STAGES
 _COMMANDS = """other commands (each has its own --help):
   status RUN                  what is done, what is stale and why
   review RUN [--apply FILE]   where the review page is; record the decisions made on it
+  predict RUN IMAGES --csv F  the final model's probabilities for image files or folders
   export RUN FOLDER --images  an arm's balanced training set as class folders
 
 Without --data or --out, the demo runs on drawn images.
@@ -20,7 +21,13 @@ lesionforge is a research tool, not a medical device."""
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
-    commands = {"run": _run, "status": _status, "review": _review, "export": _export}
+    commands = {
+        "run": _run,
+        "status": _status,
+        "review": _review,
+        "predict": _predict,
+        "export": _export,
+    }
     name = arguments.pop(0) if arguments and arguments[0] in commands else "run"
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a class name must not crash a plain terminal
@@ -29,6 +36,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except UserError as error:
         print(f"Error: {error}", file=sys.stderr)
         return 2
+    except BrokenPipeError:  # as with `| head`
+        return 1
     except OSError as error:
         print(f"Error: {error}\nMend that and start again; finished work is kept.", file=sys.stderr)
         return 1
@@ -87,6 +96,18 @@ def _review(arguments: list[str]) -> None:
     from pipeline.run import Run
 
     review(Run.open(options.run), options.apply)
+
+
+def _predict(arguments: list[str]) -> None:
+    parser = _parser("predict", "Give the final model's calibrated probabilities for new images.")
+    parser.add_argument("images", type=_existing, nargs="+", metavar="IMAGE_OR_FOLDER")
+    parser.add_argument("--csv", type=Path, required=True, metavar="FILE", help="where to write")
+    options = parser.parse_args(arguments)
+
+    from pipeline.predict import predict_files
+    from pipeline.run import Run
+
+    print(predict_files(Run.open(options.run), options.images, options.csv))
 
 
 def _export(arguments: list[str]) -> None:

@@ -80,6 +80,8 @@ class Config(Settings):
     """A table of `image_id,split` (`--split-file`)."""
     image_size: int = Field(224, ge=16, le=1024)
     """Side at which images are stored, in pixels."""
+    budget_minutes: float = Field(0, ge=0)
+    """Scale all steps so that a whole run takes about this long here. The steps are then saved."""
     decision: DecisionRule = "balanced"
     """`balanced` lets every class count the same; `most_probable` favours common classes."""
     labels: LabelSettings = LabelSettings()

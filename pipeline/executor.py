@@ -6,7 +6,7 @@ import os
 import signal
 import threading
 from collections.abc import Iterator, Mapping
-from concurrent.futures import Executor, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
@@ -21,6 +21,11 @@ def start_workers(count: int) -> Iterator[Executor]:
     with ProcessPoolExecutor(count, context, initializer=_follow_parent) as executor:
         try:
             yield executor
+        except BrokenExecutor as error:
+            raise ChildProcessError(
+                "A worker process died, most often for lack of memory. "
+                "--set compute.workers=1 needs less."
+            ) from error
         finally:  # also when idle: an orderly exit from torch takes over a second
             for worker in set(multiprocessing.active_children()) - others:
                 worker.terminate()
@@ -29,11 +34,20 @@ def start_workers(count: int) -> Iterator[Executor]:
 def execute(function: str, job: Job, settings: Mapping[str, Any]) -> None:
     from threadpoolctl import threadpool_limits
 
-    module, name = function.split(":")
-    work = getattr(importlib.import_module(f"pipeline.{module}"), name)
+    work = _load(function)  # first, because only libraries that are loaded can be limited
     job.out.mkdir(parents=True, exist_ok=True)
     with threadpool_limits(job.threads):
         work(job, **settings)
+
+
+def call(function: str, *arguments: Any) -> Any:
+    """By name, so that only the worker imports what the function needs."""
+    return _load(function)(*arguments)
+
+
+def _load(function: str) -> Any:
+    module, name = function.split(":")
+    return getattr(importlib.import_module(f"pipeline.{module}"), name)
 
 
 def _follow_parent() -> None:

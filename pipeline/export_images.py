@@ -32,6 +32,8 @@ def export_images(run: Run, folder: Path, arm: Arm | None) -> str:
     plan = run.plan()
     if not (arm := arm or plan.chosen_arm):
         raise UserError("No arm has been chosen yet. Name one with --arm, or run --until compare.")
+    if arm not in [*run.config.compare.arms, *run.config.train.arms]:
+        raise UserError(f"This run has no arm {arm}. Add it to compare.arms, and run again.")
     entry = run.ensure(plan.training_set(arm))
     table = materialise(read_frame(entry.folder / "training_set.json"), run.config.balance)
     pools = {

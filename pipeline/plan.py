@@ -11,9 +11,9 @@ from pipeline.config import Config
 from pipeline.resolve import PATH_KEYS
 from pipeline.run_folder import RunFolder
 from pipeline.storage import read_json
-from pipeline.tasks import Output, Task
+from pipeline.tasks import ImagesIn, Output, Source, Task
 
-Inputs = dict[str, Output | Path]
+Inputs = dict[str, Source]
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Plan:
 
     @cached_property
     def store(self) -> Task:
-        inputs: Inputs = {"data": self.data, "images": self.labels["images.json"]}
+        inputs: Inputs = {"data": ImagesIn(self.data), "images": self.labels["images.json"]}
         settings = {"image_size": self.config.image_size}
         task = Task("decode images", "ingest", "stages.ingest:decode_images", 1, inputs, settings)
         return replace(task, takes_all_cores=True)
@@ -202,7 +202,7 @@ class Plan:
 
     @cached_property
     def ensemble(self) -> Task:
-        inputs = self._results(self.trained, "val.npy", "test.npy") | {
+        inputs = self._results(self.trained, "val.npy", "test.npy", "weights.safetensors") | {
             "val": self.split["val.json"],
             "test": self.split["test.json"],
         }
@@ -210,6 +210,8 @@ class Plan:
             "members": list(self.trained),
             "final_arm": self.final_arm,
             "decision": self.config.decision,
+            "image_size": self.config.image_size,
+            "precision": self.config.compute.precision,
         }
         function = "stages.ensemble:combine"
         return Task("ensemble", "ensemble", function, 1, inputs, settings, after=(self.choice,))

@@ -2,11 +2,9 @@
 
 import shutil
 import traceback
-from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import Executor
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 from data.errors import UserError
 from pipeline import executor
@@ -15,18 +13,18 @@ from pipeline.config import Config
 from pipeline.console import Console
 from pipeline.machine import cores, workers_that_fit
 from pipeline.plan import Plan
+from pipeline.preparation import Preparation, with_known_budget
 from pipeline.resolve import read_toml, resolve
 from pipeline.run_folder import Publisher, RunFolder
 from pipeline.scheduler import Scheduler
 from pipeline.stage_names import STAGES
-from pipeline.storage import write_atomically
 from pipeline.tasks import PUBLIC, Task
 
 
 class Run:
     def __init__(self, folder: RunFolder, config: Config) -> None:
-        self.folder, self.config = folder, config
-        self.cache = Cache(folder.cache)
+        self.folder, self.cache = folder, Cache(folder.cache)
+        self.config = with_known_budget(config, self.cache)
 
     @classmethod
     def configure(
@@ -74,7 +72,7 @@ class Run:
                 console.say("Demo: these images are drawn. They show the plumbing, not accuracy.")
                 self._draw_demo()
             try:
-                self._work(self._select(until, only), console, publisher)
+                self._work(until, only, console, publisher)
             except Exception:
                 console.log(traceback.format_exc())
                 raise
@@ -96,32 +94,31 @@ class Run:
                 f"{folder} lies inside the data, where nothing is written. Choose another."
             )
 
-    def _work(self, stages: list[str], console: Console, publisher: Publisher) -> None:
-        if not self._todo(stages):
-            self.folder.save_settings(self.config)
-            console.say("Nothing to do: the cached results are up to date.")
-            return
-        compute = self.config.compute
-        workers = compute.workers or workers_that_fit(compute.threads)
-        with executor.start_workers(workers) as pool:
-            scheduler = Scheduler(self.cache, publisher, console, pool, cores())
-            with self._settings_on_trial():
+    def _work(
+        self, until: str | None, only: str | None, console: Console, publisher: Publisher
+    ) -> None:
+        earlier = self.folder.settings_text()
+        self.folder.save_settings(self.config)
+        with ExitStack() as stack:
+            try:
+                stages = self._select(until, only)
+                if not self._todo(stages):
+                    console.say("Nothing to do: the cached results are up to date.")
+                    return
+                compute = self.config.compute
+                workers = compute.workers or workers_that_fit(compute.threads)
+                pool = stack.enter_context(executor.start_workers(workers))
+                scheduler = Scheduler(self.cache, publisher, console, pool, cores())
                 # Mistakes in the data show within seconds, so they come before any download.
                 scheduler.run(self.plan, set(stages) & {"ingest", "split"}, workers)
-                device = self._preflight(self._todo(stages), pool, console)
-            scheduler.run(self.plan, stages, workers if device == "cpu" else compute.workers or 1)
-
-    def _preflight(self, todo: list[Task], pool: Executor, console: Console) -> str:
-        backbones = list(dict.fromkeys(backbone for task in todo for backbone in task.backbones))
-        if not backbones:
-            return "cpu"
-        compute, needs_bank = self.config.compute, any(task.stage == "bank" for task in todo)
-        console.say("Fetching and checking the starting weights.")
-        device = pool.submit(_check, backbones, needs_bank, compute.device).result()
-        console.say(
-            f"Training with the preset {self.config.preset}, on {device} in {compute.precision}."
-        )
-        return device
+                preparation = Preparation(self.plan(), self.cache, pool, console, workers)
+                if todo := self._todo(stages):
+                    self.config = preparation.prepare(todo)
+                    self.folder.save_settings(self.config)
+            except UserError:
+                self.folder.restore_settings(earlier)  # mistaken settings must not stick
+                raise
+            scheduler.run(self.plan, stages, preparation.workers)
 
     def _conclude(self, console: Console, publisher: Publisher) -> None:
         plan, top = self.plan(), self.folder.path
@@ -167,24 +164,3 @@ class Run:
             shutil.rmtree(unfinished, ignore_errors=True)
             draw_data_set(unfinished)
             unfinished.rename(self.folder.drawn)
-
-    @contextmanager
-    def _settings_on_trial(self) -> Iterator[None]:
-        """Save the settings, but put the earlier ones back if these prove mistaken."""
-        file = self.folder.config_file
-        earlier = file.read_bytes() if file.exists() else None
-        self.folder.save_settings(self.config)
-        try:
-            yield
-        except UserError:
-            if earlier is None:
-                file.unlink()
-            else:
-                write_atomically(file, earlier)
-            raise
-
-
-def _check(*arguments: Any) -> str:
-    from pipeline.preflight import check  # in a worker, which needs torch anyway
-
-    return check(*arguments)

@@ -60,9 +60,16 @@ class RunFolder:
             raise UserError(f"{self.path} was made by a newer lesionforge. Upgrade to open it.")
         return read_toml(self.config_file) if self.config_file.exists() else None
 
+    def settings_text(self) -> bytes | None:
+        return self.config_file.read_bytes() if self.config_file.exists() else None
+
     def save_settings(self, config: Config) -> None:
-        text = tomli_w.dumps(config.model_dump(mode="json"))
-        if not self.config_file.exists() or self.config_file.read_bytes() != text.encode():
+        self.restore_settings(tomli_w.dumps(config.model_dump(mode="json")).encode())
+
+    def restore_settings(self, text: bytes | None) -> None:
+        if text is None:
+            self.config_file.unlink()
+        elif text != self.settings_text():
             write_atomically(self.config_file, text)
 
     @contextmanager

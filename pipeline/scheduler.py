@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Collection
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from dataclasses import dataclass
 
 from data.errors import UserError
@@ -37,17 +37,11 @@ class Scheduler:
         try:
             while True:
                 for task in plan.tasks:
-                    key = self.cache.key(task)
-                    taken = key in failures or any(
-                        self.cache.key(r.task) == key for r in running.values()
-                    )
-                    ready = key and not self.cache.entry(task) and not taken
+                    # No key: its inputs are not there. A key in use: it is the same work.
+                    taken = {None, *failures, *(self.cache.key(r.task) for r in running.values())}
+                    ready = self.cache.key(task) not in taken and not self.cache.entry(task)
                     if ready and task.stage in stages and len(running) < workers:
-                        job = self._job(task, plan)
-                        self.console.say(f"start  {task.name}: {self.cache.reason(task)}")
-                        job.progress_file.unlink(missing_ok=True)
-                        future = self.executor.submit(execute, task.function, job, task.settings)
-                        running[future] = _Running(task, job, time.monotonic())
+                        running |= self._start(task, plan)
                 if not running:
                     break
                 for future in self._wait(running):
@@ -58,20 +52,19 @@ class Scheduler:
                         failures[self.cache.key(finished.task)] = error
                     if finished.task.name == plan.choice.name:
                         plan = make_plan()
-        except BrokenExecutor as error:
-            raise ChildProcessError(
-                "A worker process died, most often for lack of memory. "
-                "--set compute.workers=1 needs less."
-            ) from error
         finally:
             for left in running.values():
                 self.console.end_progress(left.task.name)
         if failures:
             raise UserError("\n".join(dict.fromkeys(map(str, failures.values()))))
 
-    def _job(self, task: Task, plan: Plan) -> Job:
+    def _start(self, task: Task, plan: Plan) -> dict[Future[None], _Running]:
         threads = self.cores if task.takes_all_cores else plan.config.compute.threads
-        return self.cache.job(task, threads, plan.config.compute.device)
+        job = self.cache.job(task, threads, plan.config.compute.device)
+        self.console.say(f"start  {task.name}: {self.cache.reason(task)}")
+        job.progress_file.unlink(missing_ok=True)
+        future = self.executor.submit(execute, task.function, job, task.settings)
+        return {future: _Running(task, job, time.monotonic())}
 
     def _wait(self, running: dict[Future[None], _Running]) -> set[Future[None]]:
         while not (done := wait(running, timeout=0.5, return_when=FIRST_COMPLETED).done):
@@ -84,7 +77,7 @@ class Scheduler:
     def _finish(self, future: Future[None], work: _Running, plan: Plan) -> None:
         self.console.end_progress(work.task.name)
         if isinstance(future.exception(), UserError):
-            self.console.say(f"failed {work.task.name}")
+            self.console.say(f"failed {work.task.name}: {str(future.exception()).splitlines()[0]}")
             self.cache.discard(work.task)
         future.result()
         entry = self.cache.store(work.task, work.job.out)

@@ -23,6 +23,16 @@ class Output:
     """`False` for a pool of images whose used rows a table already names by their digests."""
 
 
+@dataclass(frozen=True)
+class ImagesIn:
+    """A data folder, for a task to which its label tables do not matter."""
+
+    path: Path
+
+
+Source = Output | ImagesIn | Path
+
+
 @dataclass(frozen=True, eq=False)
 class Task:
     name: str
@@ -31,7 +41,7 @@ class Task:
     """`module:function` under `pipeline`, called as `function(job, **settings)`."""
     version: int
     """Raise it whenever the function would now give another result."""
-    inputs: Mapping[str, Output | Path]
+    inputs: Mapping[str, Source]
     settings: Mapping[str, Any] = field(default_factory=dict)
     after: tuple["Task", ...] = ()
     """Tasks whose result decides what this one is."""

@@ -91,7 +91,9 @@ def _effect(rows: pd.DataFrame) -> str:
         what = [f"{row.label} {MEASURE_NAMES[row.measure]}".strip() for row in clear.itertuples()]
         more = f" and {len(what) - 4} more" if len(what) > 4 else ""
         clauses += [f"{verdict} {', '.join(what[:4])}{more}"] if what else []
-    return f"{', and '.join(clauses) or 'had no clear effect'} (balanced accuracy {change})."
+    return (
+        f"{', and '.join(clauses) or 'had no clear effect'}. Balanced accuracy moved by {change}."
+    )
 
 
 def _arm_sentence(results: Results) -> str:

@@ -60,6 +60,21 @@ def test_every_listed_arm_and_seed_joins_an_ensemble(run):
     assert "all seeds" in set(read_csv(run / "tables/steps.csv")["step"])
 
 
+def test_a_run_with_the_control_alone_needs_no_bank_and_no_gan(run):
+    assert lesionforge("--out", run, "--set", "compare.arms=resample").status == 0
+    assert set(read_csv(run / "tables/steps.csv")["step"]) == {
+        "resample",
+        "backbones",
+        "ensemble",
+        "final",
+    }
+    assert not (run / "review.html").exists()
+    assert (
+        "no arm bank"
+        in lesionforge("export", run, run.parent / "out", "--images", "--arm", "bank").err
+    )
+
+
 def test_odd_class_names_and_a_class_of_one_run_to_the_end(tmp_path):
     classes = {"<script>alert(1)": 14, "=SUM(1)": 14, '$a_$ "b"': 1}
     for number, (name, count) in enumerate(classes.items()):

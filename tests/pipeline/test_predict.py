@@ -1,0 +1,51 @@
+import shutil
+
+import pytest
+
+from tests.support import lesionforge, read_csv
+
+
+def test_image_files_get_the_pipelines_own_probabilities(finished, drawn, tmp_path):
+    assert lesionforge("predict", finished, drawn, "--csv", tmp_path / "new.csv").status == 0
+    known = (
+        read_csv(finished / "predictions.csv")
+        .drop(columns=["split", "label"])
+        .set_index("image_id")
+    )
+    new = read_csv(tmp_path / "new.csv").set_index("image_id").loc[known.index]
+    assert list(new) == list(known)
+    assert new.pop("predicted").equals(known.pop("predicted"))
+    assert new.to_numpy() == pytest.approx(known.to_numpy(), abs=1e-5)
+
+
+def test_an_unreadable_file_is_listed_and_does_not_stop_the_rest(finished, drawn, tmp_path):
+    (tmp_path / "broken.jpg").write_text("<html>")
+    files = tmp_path / "broken.jpg", drawn / "images/drawn_0003.jpg"
+    outcome = lesionforge("predict", finished, *files, "--csv", tmp_path / "new.csv")
+    assert "broken.jpg: empty, or not a JPEG" in outcome.err
+    assert read_csv(tmp_path / "new.csv")["image_id"].tolist() == ["drawn_0003"]
+
+
+def test_only_earlier_predictions_are_overwritten(finished, drawn, tmp_path):
+    labels = shutil.copy(drawn / "labels.csv", tmp_path)
+    image = drawn / "images/drawn_0003.jpg"
+    assert lesionforge("predict", finished, image, "--csv", labels).status == 2
+    assert "lesion_id" in read_csv(labels)
+    for _ in range(2):
+        assert lesionforge("predict", finished, image, "--csv", tmp_path / "new.csv").status == 0
+
+
+def test_the_last_finished_model_outlasts_a_change_of_settings(run, drawn, tmp_path):
+    image = drawn / "images/drawn_0003.jpg"
+    lesionforge("predict", run, image, "--csv", tmp_path / "before.csv")
+    lesionforge("--out", run, "--set", "image_size=24", "--until", "split")
+    assert (
+        "last finished model"
+        in lesionforge("predict", run, image, "--csv", tmp_path / "after.csv").out
+    )
+    assert (tmp_path / "after.csv").read_text() == (tmp_path / "before.csv").read_text()
+    shutil.rmtree(run / "cache")
+    assert (
+        "no finished model"
+        in lesionforge("predict", run, image, "--csv", tmp_path / "none.csv").err
+    )
