@@ -1,7 +1,6 @@
 """From a data set's files to one row for each labelled image."""
 
 import hashlib
-import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,18 +14,17 @@ from data.columns import (
     Labels,
     as_image_table,
     find_labels,
-    unexplained_columns,
 )
 from data.errors import UserError, examples
 from data.files import DataFiles
+from data.folders import FOLDER, class_folders, refuse_rival_labels, split_folder
+from data.label_names import label_key, tidy_labels
 from data.matching import ImageIndex, image_ids
 from data.pixel_tables import is_hmnist
 from data.settings import LabelSettings
-from data.split import SPLIT_WORDS
 from data.tables import read_cells
 
 OWN_COLUMNS = ["image_id", "path", "label", "group", "split", "patient", "lesion", "row", "digest"]
-FOLDER = "folder"
 _MAX_MISSING_SHARE = 0.2
 
 
@@ -45,7 +43,7 @@ def find_samples(files: DataFiles, labels_file: Path | None, settings: LabelSett
     index = ImageIndex(images)
     tables, problems = _read_tables(files, labels_file, index, settings)
     candidates = [] if settings.label_column == FOLDER else tables[:1] if labels_file else tables
-    by_folder = None if labels_file and candidates else _class_folders(images)
+    by_folder = None if labels_file and candidates else class_folders(images)
     found = [(table, labels) for table in candidates if (labels := find_labels(table, settings))]
     labelled = [pair for pair in found if not pair[1].guessed] or (
         found if by_folder is None else []
@@ -55,7 +53,7 @@ def find_samples(files: DataFiles, labels_file: Path | None, settings: LabelSett
     elif by_folder is None or settings.label_column not in ("", FOLDER) or problems:
         raise _no_labels(candidates, problems, images)
     else:
-        _refuse_rival_labels(by_folder, candidates, settings)
+        refuse_rival_labels(by_folder, candidates, settings)
         samples = Samples(by_folder[by_folder["label"] != ""].set_index("path"))
         samples.notes.append("Labels: the names of the folders.")
         loose = by_folder["path"][by_folder["label"] == ""]
@@ -64,7 +62,7 @@ def find_samples(files: DataFiles, labels_file: Path | None, settings: LabelSett
     label_columns = {column for _, labels in labelled for column in labels.columns}
     _add_columns(samples, tables, index, label_columns, settings)
     table = samples.table.sort_index().rename_axis("path").reset_index()
-    table["label"] = _tidy_labels(table["label"], settings)
+    table["label"] = tidy_labels(table["label"], settings)
     dropped = table["label"].isna()
     samples.excluded += [(path, "its label is in labels.drop") for path in table["path"][dropped]]
     samples.table = table[~dropped].reset_index(drop=True)
@@ -113,35 +111,6 @@ def _no_labels(tables: list[ImageTable], problems: list[str], images: list[str])
     )
 
 
-def _refuse_rival_labels(
-    by_folder: pd.DataFrame, tables: list[ImageTable], settings: LabelSettings
-) -> None:
-    """Folders may be clinics or batches, with the label in a column whose name is not known."""
-    for table in tables:
-        if rivals := unexplained_columns(table, settings):
-            raise UserError(
-                f"The label could be the folder, such as {examples(by_folder['label'].unique())}, "
-                f"or {examples(rivals)} in {table.name}.\nChoose: --set "
-                f"labels.label_column={FOLDER} or --set 'labels.label_column={rivals[0]}'"
-            )
-
-
-def _class_folders(images: list[str]) -> pd.DataFrame | None:
-    """The first folder level that tells images apart, leaving out `train` and its like."""
-    folders = [
-        [part for part in path.split("/")[:-1] if part.casefold() not in SPLIT_WORDS]
-        for path in images
-    ]
-    for depth in range(max(map(len, folders))):
-        names = [parts[depth] if depth < len(parts) else "" for parts in folders]
-        distinct = set(names) - {""}
-        # Numbered parts of a download are not classes.
-        parts_of_one = all("part" in name.lower() or name.endswith(".zip") for name in distinct)
-        if len(distinct) > 1 and not parts_of_one:
-            return pd.DataFrame({"path": images, "label": names})
-    return None
-
-
 def _from_tables(
     files: DataFiles, index: ImageIndex, labelled: list[tuple[ImageTable, Labels]]
 ) -> Samples:
@@ -166,7 +135,7 @@ def _from_tables(
     blank = set(rows["path"]) - set(rows["path"][rows["label"] != ""])
     samples.excluded += [(path, "its row has no label") for path in sorted(blank)]
     rows = rows[rows["label"] != ""]
-    rows = rows[~rows.assign(label=rows["label"].map(_label_key)).duplicated(["path", "label"])]
+    rows = rows[~rows.assign(label=rows["label"].map(label_key)).duplicated(["path", "label"])]
     clash = rows[rows.duplicated("path", keep=False)]
     if clash["table"].nunique() > 1:
         raise UserError(
@@ -236,32 +205,5 @@ def _add_columns(
         )
     if grouped_by:
         samples.notes.append(f"Groups: {', then '.join(dict.fromkeys(grouped_by))}.")
-    from_folders = [_split_folder(path) for path in result.index]
+    from_folders = [split_folder(path) for path in result.index]
     samples.table = result.assign(split=result["split"].where(result["split"] != "", from_folders))
-
-
-def _split_folder(path: str) -> str:
-    return next((p for p in path.casefold().split("/")[-2::-1] if p in SPLIT_WORDS), "")
-
-
-def _label_key(label: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", label).split()).casefold().rstrip(".")
-
-
-def _tidy_labels(labels: pd.Series, settings: LabelSettings) -> pd.Series:
-    """One spelling for each class, renamed as the settings say. Dropped labels become missing."""
-    spelling: dict[str, str | None] = {}
-    counts = labels.value_counts().to_dict()
-    for label in sorted(counts, key=lambda name: (counts[name], -len(name), name)):  # last wins
-        spelling[_label_key(label)] = " ".join(unicodedata.normalize("NFC", label).split())
-    unknown = [
-        name for name in [*settings.rename, *settings.drop] if _label_key(name) not in spelling
-    ]
-    if unknown:
-        raise UserError(
-            f"labels.rename or labels.drop names {examples(unknown)}, but the labels are "
-            f"{examples(spelling.values(), 20)}."
-        )
-    spelling |= {_label_key(old): new for old, new in settings.rename.items()}
-    spelling |= {_label_key(name): None for name in settings.drop}
-    return labels.map(_label_key).map(spelling)

@@ -43,7 +43,7 @@ def run_gate(
     training, held_out, drawn = map(fingerprints, (real.images, reference.images, generated))
     _, real_gap, _ = nearest(held_out, training, reference.groups, real.groups)
     nearest_row, gap, orientation = nearest(drawn, training)
-    copy_limit = max(_MIN_COPY_LIMIT, np.quantile(np.nan_to_num(real_gap), _COPY_QUANTILE))
+    copy_limit = max(_MIN_COPY_LIMIT, float(np.quantile(np.nan_to_num(real_gap), _COPY_QUANTILE)))
     flat = drawn.std((1, 2, 3)).numpy() < np.quantile(held_out.std((1, 2, 3)).numpy(), 0.01) / 2
 
     scores = pd.DataFrame(
