@@ -74,7 +74,8 @@ def scaled(config: Config, factor: float) -> Config:
     def steps(training: Training) -> int:
         return training.steps and max(1, round(training.steps * factor))
 
-    table = config.model_dump() | {"budget_minutes": 0}
+    table = config.model_dump()
+    table["budget_minutes"] = 0
     table["gan"]["total_kimg"] = max(0.001, round(config.gan.total_kimg * factor, 3))
     table["compare"]["recipe"]["steps"] = steps(config.compare.recipe)
     table["train"]["recipe"]["steps"] = steps(config.train.recipe)

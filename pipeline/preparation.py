@@ -11,7 +11,7 @@ from pipeline.cache import Cache
 from pipeline.config import Config
 from pipeline.console import Console
 from pipeline.executor import call
-from pipeline.forecast import Forecast, loop_of, scaled, steps_of
+from pipeline.forecast import Forecast, Loop, Pace, loop_of, scaled, steps_of
 from pipeline.plan import Plan
 from pipeline.storage import digest_of, read_json, read_notes, write_json
 from pipeline.tasks import Task
@@ -57,7 +57,7 @@ class Preparation:
         self.console.say("Timing a few steps of each model.")
         machine = config.image_size, compute.device, compute.precision, compute.threads
         loops = list(dict.fromkeys(filter(None, map(loop_of, tasks))))
-        paces = {}
+        paces: dict[Loop, Pace] = {}
         for start in range(0, len(loops), self.workers):
             futures = {
                 loop: self.pool.submit(call, "probe:measure", loop, *machine)

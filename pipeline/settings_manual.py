@@ -15,9 +15,9 @@ This page is generated from the typed settings by `python -m pipeline.settings_m
 The defaults below are those before a preset changes them; a run's `config.toml` holds its own.
 [Presets](presets.md) says how to change them.
 """
-_SHARED = {
-    Backbone: "Naming a network: in `gan`, `gate`, `compare.recipe` and `train.per_backbone.NAME`",
-    Training: "Training: `train.recipe`, `compare.recipe`, `train.per_backbone.NAME`",
+_SHARED: dict[str, type[Settings]] = {
+    "Naming a network: in `gan`, `gate`, `compare.recipe` and `train.per_backbone.NAME`": Backbone,
+    "Training: `train.recipe`, `compare.recipe`, `train.per_backbone.NAME`": Training,
 }
 
 
@@ -27,7 +27,7 @@ def manual() -> str:
         for name, field in Config.model_fields.items()
         if isinstance(field.default, Settings)
     }
-    tables |= {title: model for model, title in _SHARED.items()}
+    tables |= _SHARED
     sections = [
         f"\n## {title}\n\n| Setting | Default | Meaning |\n|---|---|---|\n{''.join(_rows(model))}"
         for title, model in tables.items()

@@ -1,0 +1,80 @@
+"""The plain way to do each job: Pillow, a DataLoader with imgaug, and timm in float32."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import timm
+import torch
+import torch.nn.functional as F
+from PIL import Image
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset, WeightedRandomSampler
+
+from data.bank import load_imgaug
+from ensemble.settings import Recipe
+from nets.batches import oriented
+
+
+def open_and_resize(path: Path, size: int) -> np.ndarray:
+    return np.array(Image.open(path).convert("RGB").resize((size, size), Image.Resampling.HAMMING))
+
+
+class Files(Dataset):
+    def __init__(self, paths: Sequence[Path], labels: Sequence[int], size: int, augment: bool):
+        self.paths, self.labels, self.size = paths, labels, size
+        iaa = load_imgaug()
+        light = [
+            iaa.Fliplr(0.5),
+            iaa.Affine(rotate=(-180, 180), scale=(0.95, 1.33), mode="reflect"),
+            iaa.Multiply((0.85, 1.15)),
+            iaa.LinearContrast((0.85, 1.15)),
+        ]
+        self.transform = iaa.Sequential(light if augment else [])
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def __getitem__(self, index: int) -> tuple[Tensor, int]:
+        image = self.transform(image=open_and_resize(self.paths[index], self.size))
+        pixels = torch.from_numpy(np.ascontiguousarray(image)).permute(2, 0, 1)
+        return ((pixels / 255 - 0.45) / 0.225).contiguous(), self.labels[index]
+
+
+def create(recipe: Recipe, classes: int) -> torch.nn.Module:
+    size = {"img_size": recipe.size} if "vit" in recipe.timm_name else {}
+    return timm.create_model(recipe.timm_name, True, num_classes=classes, **size)  # type: ignore[arg-type]
+
+
+def train(
+    model: torch.nn.Module, recipe: Recipe, files: Files, weights: Sequence[float], workers: int
+) -> list[float]:
+    """Returns the time at which each step ended."""
+    device = next(model.parameters()).device
+    sampler = WeightedRandomSampler(weights, recipe.steps * recipe.batch)
+    optimizer = torch.optim.AdamW(model.parameters(), recipe.rate, weight_decay=recipe.weight_decay)
+    model.train()
+    ends = []
+    for images, labels in DataLoader(files, recipe.batch, sampler=sampler, num_workers=workers):
+        optimizer.zero_grad()
+        loss = F.cross_entropy(model(images.to(device)), labels.to(device))
+        loss.backward()
+        optimizer.step()
+        loss.item()
+        ends.append(time.perf_counter())
+    return ends
+
+
+@torch.no_grad()
+def predict(model: torch.nn.Module, recipe: Recipe, paths: Sequence[Path]) -> Tensor:
+    model.eval()
+    loader = DataLoader(Files(paths, [0] * len(paths), recipe.size, augment=False), 32)
+    return torch.cat(
+        [
+            torch.stack(
+                [model(oriented(images, v).contiguous()).softmax(1) for v in range(recipe.views)]
+            ).mean(0)
+            for images, _ in loader
+        ]
+    )
