@@ -21,7 +21,9 @@ def test_every_setting_that_the_docs_set_is_valid():
 
 def test_links_between_pages_lead_somewhere():
     links = [
-        p.parent / link for p in PAGES for link in re.findall(r"\]\(([\w/.-]+)", p.read_text())
+        p.parent / link
+        for p in PAGES
+        for link in re.findall(r"\]\((?!http)([\w/.-]+)", p.read_text())
     ]
     assert {link.resolve() for link in links} >= set(PAGES[1:])
     assert [link for link in links if not link.exists()] == []
