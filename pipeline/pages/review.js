@@ -50,6 +50,7 @@ function describeState(sample) {
     return isKept(sample) ? "kept by you" : "rejected by you";
   }
   if (isKept(sample)) return "kept";
+  if (sample.problem === "copy") return "possible copy";
   return sample.problem || (sample.picked ? "class rejected" : "not picked");
 }
 
@@ -109,7 +110,7 @@ function show() {
     $("large-note").textContent =
       `Left: ${sample.image_id}. Right: the real ${sample.nearest_image_id} (${sample.nearest_label}). ` +
       "Class: the judge's probability for it. Realism: the share of real images that look stranger. " +
-      "Gap: distance from the real image, which is turned to match; below 1 counts as a copy.";
+      "Gap: distance from the real image, which is turned to match; below 1 it may be a copy.";
   }
 }
 
