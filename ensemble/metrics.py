@@ -10,7 +10,6 @@ from scipy import sparse
 Floats = NDArray[np.float64]
 Labels = NDArray[np.intp]
 
-CLASS_MEASURES = ("recall", "precision", "f1", "specificity", "auc")
 OVERALL_MEASURES = ("accuracy", "balanced_accuracy", "macro_f1", "weighted_f1", "macro_auc")
 
 

@@ -54,12 +54,13 @@ class Run:
 
     def status(self, until: str | None = None, only: str | None = None) -> list[str]:
         """A line for each stage, and one for each of its tasks that is not done."""
-        lines = []
-        for stage in self._select(until, only):
-            todo = self._todo([stage])
-            total = sum(task.stage == stage for task in self.plan().tasks)
-            state = f"{len(todo)} of {total} to do" if todo else "done"
-            lines.append(f"{stage:9}{state if total else 'not used by these arms'}")
+        stages = self._select(until, only)
+        tasks, lines = self.plan().tasks, []
+        for stage in stages:
+            own = [task for task in tasks if task.stage == stage]
+            todo = [task for task in own if not self.cache.entry(task)]
+            state = f"{len(todo)} of {len(own)} to do" if todo else "done"
+            lines.append(f"{stage:9}{state if own else 'not used by these arms'}")
             lines += [f"  {task.name}: {self.cache.reason(task)}" for task in todo]
         return lines
 
