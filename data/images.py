@@ -26,6 +26,7 @@ def decode(file: BinaryIO, size: int) -> Pixels:
             if image.width * image.height > MAX_PIXELS:
                 raise UnreadableImageError(f"larger than {MAX_PIXELS // 10**6} megapixels")
             image.draft("RGB", (size, size))  # JPEGs decode at 1/2, 1/4 or 1/8 size
+            image.decodermaxblock = 2**26  # in one call, so that threads seldom wait for each other
             ImageOps.exif_transpose(image, in_place=True)
             return np.asarray(_as_rgb(image).resize((size, size), Image.Resampling.HAMMING))
     except UnidentifiedImageError:

@@ -80,7 +80,7 @@ def build_store(
             return np.zeros((size, size, 3), np.uint8)
 
     digests = write_pool(
-        path, in_parallel(load, names, threads, 256), len(names), size, on_progress
+        path, in_parallel(load, names, threads, 16 * threads), len(names), size, on_progress
     )
     table = pd.DataFrame({"path": names, "row": range(len(names)), "digest": digests})
     return table.assign(problem=[problems.get(name, "") for name in names])
