@@ -1,6 +1,6 @@
 """Training one classifier: a frozen phase for the head, then fine-tuning."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -77,7 +77,7 @@ def fit(
     losses = log["losses"] = log["losses"].to(compute.device)
     sizes = [_size_at(step, model) for step in range(recipe.steps)]
     work = np.square(sizes).cumsum()  # for the time left: larger images make slower steps
-    pieces = 1
+    forward, pieces = compute.compiled(model) if recipe.compile else model, 1
     model.train()
     for step in range(int(log["step"]), recipe.steps):
         if recipe.patience and _checks_since_best(log["curve"]) >= recipe.patience:
@@ -85,7 +85,7 @@ def fit(
         torch.manual_seed(derive_seed("step", seed, step))
         images, labels = feed.batch(step, sizes[step])
         losses[step], pieces = _backward(
-            model, augment(images, augmentation), labels, compute, pieces
+            model, forward, augment(images, augmentation), labels, compute, pieces
         )
         torch.nn.utils.clip_grad_norm_(model.parameters(), 5.0, foreach=True)
         set_rate(optimizer, step, recipe.steps)
@@ -141,7 +141,12 @@ def _fit_head(
 
 
 def _backward(
-    model: Classifier, images: Tensor, labels: Tensor, compute: Compute, pieces: int
+    model: Classifier,
+    forward: Callable[[Tensor], Tensor],
+    images: Tensor,
+    labels: Tensor,
+    compute: Compute,
+    pieces: int,
 ) -> tuple[Tensor, int]:
     """Accumulate a batch's gradient, in more pieces whenever the device runs out of memory."""
     while True:
@@ -150,7 +155,7 @@ def _backward(
         try:
             for part, targets in zip(images.chunk(pieces), labels.chunk(pieces), strict=True):
                 with compute.autocast():
-                    logits = model(part)
+                    logits = forward(part) if pieces == 1 else model(part)
                 loss = F.cross_entropy(
                     logits, targets, reduction="sum", label_smoothing=model.recipe.label_smoothing
                 ) / len(labels)

@@ -39,6 +39,8 @@ class Training(Settings):
     """Layers before this stay frozen: a share of the depth, or a layer's name such as `layer3`."""
     train_depthwise: bool = True
     """`false` keeps depthwise filters as pretrained, which about halves the time on a CPU."""
+    compile: bool = False
+    """Compile the step, and on CUDA replay it as a graph. It starts slowly: for long runs."""
     dropout: float = Field(0, ge=0, lt=1)
     """Dropout before the head."""
     label_smoothing: float = Field(0, ge=0, lt=1)

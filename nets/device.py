@@ -2,9 +2,11 @@
 
 import ctypes
 import platform
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
+from torch import Tensor, nn
 
 from data.errors import UserError
 from nets.settings import Precision
@@ -19,6 +21,18 @@ class Compute:
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, self.precision == "bfloat16")
+
+    def compiled(self, network: nn.Module) -> Callable[[Tensor], Tensor]:
+        """Shares the weights of `network`. Call it once a step: CUDA graphs reuse their memory."""
+        torch.compiler.reset()  # a worker trains many models, and would reach the recompile limit
+        mode = "reduce-overhead" if self.device.type == "cuda" else "default"
+        forward = torch.compile(network, mode=mode, dynamic=False)
+
+        def step(images: Tensor) -> Tensor:
+            torch.compiler.cudagraph_mark_step_begin()
+            return forward(images)
+
+        return step
 
 
 def pick_device(wanted: str = "auto") -> torch.device:

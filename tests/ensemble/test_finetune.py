@@ -141,6 +141,18 @@ def test_a_batch_too_large_for_the_device_is_accumulated(monkeypatch):
     )
 
 
+def test_a_compiled_step_is_one_graph_and_trains_the_same_model(monkeypatch):
+    graphs, compile_ = [], torch.compile
+
+    def backend(graph, inputs):  # generating machine code would take a minute
+        graphs.append(graph)
+        return graph
+
+    monkeypatch.setattr(torch, "compile", lambda model, **_: compile_(model, backend=backend))
+    assert changed(train(recipe(compile=True))[0], train(recipe())[0]) == set()
+    assert len(graphs) == 1
+
+
 def test_images_kept_on_the_device_give_the_same_model(monkeypatch):
     from_disk, _ = train(recipe())
     monkeypatch.setattr(feed, "_has_room", lambda *_: True)
