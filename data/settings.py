@@ -6,6 +6,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 Arm = Literal["none", "resample", "bank", "gan", "bank+gan"]
 ARMS: tuple[Arm, ...] = get_args(Arm)
+CONTROL: Arm = "resample"
 SPLITS = ("train", "val", "test")
 Item = TypeVar("Item")
 

@@ -6,6 +6,7 @@ from pydantic import Field, field_validator
 
 from data.settings import (
     ARMS,
+    CONTROL,
     Arm,
     BalanceSettings,
     BankSettings,
@@ -21,7 +22,7 @@ from nets.settings import Precision
 
 class CompareSettings(Settings):
     arms: Several[Arm] = list(ARMS)
-    """The arms to compare. `resample`, the control, is always among them."""
+    """The arms to compare. `resample`, the control, is always among them. `[]`: no comparison."""
     seeds: Several[int] = Field([0, 1, 2], min_length=1)
     """With fewer than three, differences are shown but no arm can displace `resample`."""
     recipe: Recipe = Recipe(model="mobilenetv3_small")
@@ -30,7 +31,7 @@ class CompareSettings(Settings):
     @field_validator("arms")
     @classmethod
     def _with_control(cls, arms: list[Arm]) -> list[Arm]:
-        return [arm for arm in ARMS if arm in arms or arm == "resample"]
+        return [arm for arm in ARMS if arms and arm in [*arms, CONTROL]]
 
     @field_validator("recipe")
     @classmethod

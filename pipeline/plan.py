@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from data.settings import Arm
+from data.settings import CONTROL, Arm
 from ensemble.settings import Recipe
 from pipeline.cache import Cache
 from pipeline.config import Config
@@ -180,7 +180,7 @@ class Plan:
     def trained(self) -> dict[Member, Task]:
         train = self.config.train
         # Until the choice is made, the control stands in for it.
-        arms = [self.chosen_arm or "resample" if arm == "chosen" else arm for arm in train.arms]
+        arms = [self.chosen_arm or CONTROL if arm == "chosen" else arm for arm in train.arms]
         members = [
             Member("train", backbone, arm, seed)
             for backbone in train.backbones
@@ -242,7 +242,7 @@ class Plan:
         return Output(task[source](), "images.npy", in_key=False)
 
     def pools(self, arm: Arm) -> dict[str, Output]:
-        fillers = {"none": [], "resample": [], "bank": ["bank"]}.get(arm, ["bank", "gan"])
+        fillers = {"none": [], CONTROL: [], "bank": ["bank"]}.get(arm, ["bank", "gan"])
         return {source: self.pool(source) for source in ["real", *fillers]}
 
     @property

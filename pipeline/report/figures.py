@@ -112,9 +112,10 @@ def _curves(results: Results) -> Figure:
         "val_loss": "validation loss",
         "val_macro_auc": "validation macro AUC",
     }
-    figure, axes = _panels(6, columns=3, height=2.6)
-    for stage, row in {"compare": axes[:3], "train": axes[3:]}.items():
-        curves = results.curves[results.curves["stage"] == stage]
+    stages = results.curves.groupby("stage")
+    figure, axes = _panels(3 * len(stages), columns=3, height=2.6)
+    for number, (stage, curves) in enumerate(stages):
+        row = axes[3 * number : 3 * number + 3]
         lines = curves.groupby(["backbone", "arm"], sort=False)
         for ax, (column, title) in zip(row, measures.items(), strict=True):
             for (backbone, arm), rows in lines:

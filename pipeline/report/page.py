@@ -56,7 +56,7 @@ def write_report(
         charts={name: data_url(svg, "image/svg+xml") for name, svg in charts.items()},
         names=summary.MEASURE_NAMES,
         notes=findings["notes"],
-        cheap_backbone=results.of("compare")[0].backbone,
+        cheap_backbone=members[0].backbone,
         settings=tomli_w.dumps(settings),
     )
     prose = [textwrap.fill(line, 100, subsequent_indent="  ") for line in [*sentences, *warnings]]

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from data.balancing import class_mix, source_reveals_class, source_shares
-from data.settings import SPLITS, Arm
+from data.settings import CONTROL, SPLITS, Arm
 from ensemble.calibration import Calibration, average
 from ensemble.metrics import OVERALL_MEASURES, Floats, Labels, confusion
 from ensemble.settings import DecisionRule
@@ -141,7 +141,7 @@ class Results:
 
     @cached_property
     def confusions(self) -> pd.DataFrame:
-        control = self.of("compare")[0]
+        control = self.members[0]
         predictions = {
             f"{step_name(control.arm)}, seed {control.seed}": self._outputs[control].argmax(1),
             ENSEMBLE: self.mean(self.of("train", self.final_arm)).argmax(1),
@@ -174,11 +174,11 @@ class Results:
 
     def _arm_steps(self, draws: Mapping[Member, Draws]) -> list[Step]:
         arms = list(dict.fromkeys(member.arm for member in self.of("compare")))
-        controls = {"none": None, "resample": UNBALANCED if "none" in arms else None}
+        controls = {"none": None, CONTROL: UNBALANCED if "none" in arms else None}
         return [
             Step(
                 step_name(arm),
-                controls.get(arm, "resample"),
+                controls.get(arm, CONTROL),
                 [draws[m] for m in self.of("compare", arm)],
             )
             for arm in arms

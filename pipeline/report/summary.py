@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from data.settings import CONTROL
 from ensemble.intervals import HELPED, HURT, MIN_SEEDS
 from pipeline.rendering import figure, percent, signed
 from pipeline.report.results import ENSEMBLE, FINAL, Results
@@ -20,7 +21,7 @@ MEASURE_NAMES = {
     "auc": "AUC",
 }
 _STEP_NAMES = {
-    "resample": "Repeating the rare classes' images",
+    CONTROL: "Repeating the rare classes' images",
     "bank": "Adding transformed images",
     "gan": "Adding generated images",
     "bank+gan": "Adding both kinds",
@@ -98,9 +99,9 @@ def _effect(rows: pd.DataFrame) -> str:
 
 def _arm_sentence(results: Results) -> str:
     arm = results.final_arm
-    if arm != results.choice["arm"]:
+    if arm != results.choice["arm"] or not results.of("compare"):
         why = "as the settings ask"
-    elif arm != "resample":
+    elif arm != CONTROL:
         why = "which clearly beat plain resampling on validation"
     elif len(results.of("compare", arm)) < MIN_SEEDS:
         why = f"which only a comparison over {MIN_SEEDS} seeds could displace"

@@ -75,6 +75,13 @@ def test_a_run_with_the_control_alone_needs_no_bank_and_no_gan(run):
     )
 
 
+def test_a_run_without_a_comparison_trains_on_the_control(run, finished):
+    outcome = lesionforge("--out", run, "--set", "compare.arms=[]")
+    assert (outcome.status, outcome.trained) == (0, set())
+    assert set(read_csv(run / "tables/steps.csv")["step"]) == {"backbones", "ensemble", "final"}
+    assert (run / "predictions.csv").read_text() == (finished / "predictions.csv").read_text()
+
+
 def test_odd_class_names_and_a_class_of_one_run_to_the_end(tmp_path):
     classes = {"<script>alert(1)": 14, "=SUM(1)": 14, '$a_$ "b"': 1}
     for number, (name, count) in enumerate(classes.items()):
