@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import timm
 import torch
 import torch.nn.functional as F
 from PIL import Image
+from sklearn.metrics import roc_auc_score
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset, WeightedRandomSampler
 
@@ -54,7 +56,7 @@ def train(
     device = next(model.parameters()).device
     sampler = WeightedRandomSampler(weights, recipe.steps * recipe.batch)
     optimizer = torch.optim.AdamW(model.parameters(), recipe.rate, weight_decay=recipe.weight_decay)
-    model.train()
+    model.train(next(model.parameters()).requires_grad)  # frozen statistics stay frozen too
     ends = []
     for images, labels in DataLoader(files, recipe.batch, sampler=sampler, num_workers=workers):
         optimizer.zero_grad()
@@ -78,3 +80,18 @@ def predict(model: torch.nn.Module, recipe: Recipe, paths: Sequence[Path]) -> Te
             for images, _ in loader
         ]
     )
+
+
+def frozen_phase(table: pd.DataFrame, recipe: Recipe) -> tuple[float, float]:
+    """Seconds and validation macro AUC of training the head alone for `recipe.steps`."""
+    start = time.perf_counter()
+    torch.manual_seed(0)
+    training, val = (table[table["split"] == part] for part in ("train", "val"))
+    model = create(recipe, table["label"].nunique()).requires_grad_(False)
+    model.get_classifier().requires_grad_(True)  # type: ignore[operator]
+    files = Files(training["path"].tolist(), training["label"].tolist(), recipe.size, True)
+    train(model, recipe, files, [1.0] * len(files), workers=0)
+    auc = roc_auc_score(
+        val["label"], predict(model, recipe, val["path"].tolist()), multi_class="ovr"
+    )
+    return time.perf_counter() - start, float(auc)

@@ -1,0 +1,105 @@
+"""The speed benchmark's jobs that train. Accuracy is read on validation only."""
+
+import shutil
+import sys
+import time
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import torch
+
+from benchmarks import peers
+from benchmarks.timing import Bench, Row, lesionforge, seconds
+from ensemble.metrics import macro_auc
+from ensemble.settings import Recipe
+from nets.device import fastest_precision, pick_device
+from nets.settings import SHORT_NAMES
+from pipeline.machine import cores
+from pipeline.probe import measure
+from pipeline.run import Run
+
+SIZE = 96
+FASTAI_EPOCHS, FASTAI_RATES = 2, (6e-3, 2e-2, 6e-2)  # its default of 2e-3 ends lower
+RECIPES = {
+    "mobilenetv2": "rate=2e-3",
+    "resnet50": "rate=6e-4, head_factor=4, unfreeze_from='layer2'",
+}
+STEPS = (200, 280, 400, 560, 800, 1120, 1600)
+
+
+def accuracy(bench: Bench) -> Iterator[Row]:
+    """Whole runs from the image files, each longer, until one is as good as fastai's best."""
+    from benchmarks.fastai_peer import fine_tune
+
+    for model, recipe in RECIPES.items():
+        trials = [
+            fine_tune(bench.images, SHORT_NAMES[model], SIZE, FASTAI_EPOCHS, rate)
+            for rate in FASTAI_RATES
+        ]
+        print(f"fastai, {model}: (seconds, macro AUC) {trials}", file=sys.stderr)
+        plain, wanted = max(trials, key=lambda trial: trial[1])
+        for steps in STEPS:
+            ours, reached = one_model(bench, model, f"{recipe}, steps={steps}")
+            if reached >= wanted:
+                break
+        work = f"{model} from JPEGs, {steps} steps: macro AUC {reached:.3f} against {wanted:.3f}"
+        yield work, ours, plain
+
+
+def frozen(bench: Bench) -> Iterator[Row]:
+    steps = 20 * int((bench.images["split"] == "train").sum()) // 32
+    recipe = Recipe(model="mobilenetv2", size=SIZE, batch=32, steps=steps, views=1)
+    plain, wanted = peers.frozen_phase(bench.images, recipe)
+    ours, reached = one_model(bench, recipe.model, f"steps=0, frozen_steps={steps}")
+    yield f"20 frozen epochs from JPEGs: macro AUC {reached:.3f} against {wanted:.3f}", ours, plain
+
+
+def one_model(bench: Bench, model: str, recipe: str) -> tuple[float, float]:
+    """Seconds and validation macro AUC of a run from nothing, start-up included."""
+    shutil.rmtree(bench.scratch / "one", ignore_errors=True)
+    command = bench.command(
+        "one",
+        *(f"image_size={SIZE}", "compare.arms=[]", f"train.backbones={model}"),
+        f"compute.threads={cores()}",
+        f"train.recipe={{size={SIZE}, start_size=0, batch=32, checks=1, views=2}}",
+        f"train.per_backbone.{model}={{{recipe}}}",
+    )
+    spent = seconds(partial(lesionforge, *command, "--until", "train"))
+    run = Run.open(bench.scratch / "one")
+    (member,) = run.plan().trained.values()
+    labels = bench.images["label"][bench.images["split"] == "val"].to_numpy()
+    return spent, macro_auc(labels, np.load(run.cache.path(member["val.npy"])))
+
+
+def compare(bench: Bench) -> Iterator[Row]:
+    """Two arms and one seed: the time of the whole comparison grows with their number."""
+    command = bench.command("compare", "compare.arms=none,resample", "compare.seeds=0")
+    lesionforge(*command, "--until", "split")
+    ours = seconds(lambda: lesionforge(*command, "--until", "compare"))
+
+    table, recipe = bench.images, bench.run.config.compare.recipe
+    training = table[table["split"] == "train"]
+    files = peers.Files(training["path"].tolist(), training["label"].tolist(), recipe.size, True)
+    sizes = training.groupby("label")["label"].transform("size")
+    start = time.perf_counter()
+    for power in (1, bench.run.config.balance.power):
+        model = peers.create(recipe, table["label"].nunique())
+        peers.train(model, recipe, files, (sizes ** (power - 1.0)).tolist(), workers=0)
+        peers.predict(model, recipe, table["path"][table["split"] != "train"].tolist())
+    yield "compare two arms", ours, time.perf_counter() - start
+
+
+def rate(bench: Bench) -> Iterator[Row]:
+    device, table = pick_device(), bench.images
+    batch, steps, workers = (16, 6, 0) if device.type == "cpu" else (256, 120, cores())
+    recipe = Recipe(model="resnet50", size=224, batch=batch, steps=steps)
+    files = peers.Files(table["path"].tolist(), table["label"].tolist(), 224, augment=True)
+    model = peers.create(recipe, table["label"].nunique()).to(device)
+    ends = peers.train(model, recipe, files, [1.0] * len(files), workers)
+    plain = float(np.diff(ends)[steps // 2 :].mean())
+    machine = 224, device.type, fastest_precision(device), torch.get_num_threads()
+    for compiled in [False, True] if device.type == "cuda" else [False]:
+        ours = measure(recipe.model_copy(update={"compile": compiled}), *machine).step_seconds
+        work = f"train ResNet50 on 1,000 images of 224 px, {device}{', compiled' * compiled}"
+        yield work, ours * 1000 / batch, plain * 1000 / batch
