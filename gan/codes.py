@@ -8,6 +8,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from gan.discriminator import Pyramid
+from gan.generator import Generator
+from nets.batches import as_float, oriented
+from nets.device import Compute
+
 _THUMBNAIL_SIDE = 8
 _LAYOUT_SHARE = 3 / 8
 
@@ -32,6 +37,34 @@ class Encoder(nn.Module):
 
     def forward(self, layouts: Tensor, textures: Tensor) -> Tensor:
         return torch.cat([self.layout(layouts), self.texture(textures)], dim=1)
+
+
+@torch.no_grad()
+def fit_codes(
+    reals: Tensor,
+    labels: Tensor,
+    schedule: Tensor,
+    pyramid: Pyramid,
+    generator: Generator,
+    compute: Compute,
+) -> tuple[Encoder, Tensor]:
+    """Fit the codes to the real images; also returns each image's texture."""
+    mixed = schedule[:2048]  # in the class mix of training, so that rare classes count
+    with compute.autocast():
+        batches = mixed.tensor_split(max(1, len(mixed) // 64))
+        pyramid.standardise_on(as_float(reals[rows], compute.device) for rows in batches)
+        textures = torch.cat(
+            [texture(pyramid(as_float(b, compute.device))) for b in reals.split(64)]
+        )
+    thumbnails = torch.cat([layout(as_float(b, compute.device)) for b in reals.split(64)])
+    thumbnails = thumbnails.unflatten(1, (3, _THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
+    layouts = torch.stack([oriented(thumbnails, view).flatten(1) for view in range(8)])
+    size = generator.code_mean.shape[1]
+    encoder = Encoder(layouts[:, mixed].flatten(0, 1), textures[mixed], size).to(compute.device)
+    codes = torch.stack([encoder(view, textures) for view in layouts])
+    for label in range(len(generator.code_mean)):
+        generator.fit_codes(label, codes[:, labels == label].flatten(0, 1).cpu())
+    return encoder, textures
 
 
 def _components(rows: Tensor, count: int) -> nn.Linear:

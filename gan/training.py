@@ -8,13 +8,12 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
-from torch import Tensor
 
 from data.images import Pixels
 from data.sampling import cap_per_class, draw_evenly
 from data.seeds import derive_rng, derive_seed
 from data.selection import Selection
-from gan.codes import Encoder, layout, texture
+from gan.codes import fit_codes, layout
 from gan.discriminator import Discriminator, Pyramid
 from gan.generator import Generator, sample
 from gan.losses import backward_both
@@ -65,7 +64,7 @@ def train_gan(
     torch.manual_seed(derive_seed("gan", settings.seed))
     pyramid = Pyramid(settings).to(device)
     generator = Generator(settings, classes).to(device)
-    encoder, textures = _describe(reals, targets, schedule, pyramid, generator, compute)
+    encoder, textures = fit_codes(reals, targets, schedule, pyramid, generator, compute)
     maps = pyramid(as_float(reals[:1], device))
     discriminator = Discriminator(maps, classes, 4 * settings.width).to(device)
     average = copy.deepcopy(generator).eval().requires_grad_(False)
@@ -125,34 +124,6 @@ def train_gan(
     average.load_state_dict(best)
     kimg = [step * settings.batch / 1000 for step in snapshots]
     return TrainedGan(average, kimg, log["scores"].tolist(), log["sheets"].numpy())
-
-
-@torch.no_grad()
-def _describe(
-    reals: Tensor,
-    labels: Tensor,
-    schedule: Tensor,
-    pyramid: Pyramid,
-    generator: Generator,
-    compute: Compute,
-) -> tuple[Encoder, Tensor]:
-    """Fit the codes to the real images; also returns each image's texture."""
-    mixed = schedule[:2048]  # in the class mix of training, so that rare classes count
-    with compute.autocast():
-        batches = mixed.tensor_split(max(1, len(mixed) // 64))
-        pyramid.standardise_on(as_float(reals[rows], compute.device) for rows in batches)
-        textures = torch.cat(
-            [texture(pyramid(as_float(b, compute.device))) for b in reals.split(64)]
-        )
-    thumbnails = torch.cat([layout(as_float(b, compute.device)) for b in reals.split(64)])
-    thumbnails = thumbnails.unflatten(1, (3, 8, 8))
-    layouts = torch.stack([oriented(thumbnails, view).flatten(1) for view in range(8)])
-    size = generator.code_mean.shape[1]
-    encoder = Encoder(layouts[:, mixed].flatten(0, 1), textures[mixed], size).to(compute.device)
-    codes = torch.stack([encoder(view, textures) for view in layouts])
-    for label in range(len(generator.code_mean)):
-        generator.fit_codes(label, codes[:, labels == label].flatten(0, 1).cpu())
-    return encoder, textures
 
 
 @torch.no_grad()
