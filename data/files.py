@@ -1,6 +1,6 @@
 """A data set's files by name, whether they lie in a folder, an archive or a table of pixels.
 
-Archives are read in place and never unpacked, so no member's name reaches the file system.
+No member of an archive is written under its own name, so none can escape a folder.
 """
 
 import io
@@ -16,11 +16,11 @@ from pathlib import Path
 from typing import IO, Self
 
 from data.errors import UserError
-from data.listing import is_archive, is_clutter, is_image, list_files, may_be_table
+from data.limits import MAX_FILE_BYTES, MAX_UNPACKED_BYTES, require_space
+from data.listing import as_text, is_archive, is_clutter, is_image, list_files, may_be_table
 from data.pixel_tables import hmnist_images, is_hmnist, medmnist_images
 
-MAX_UNPACKED_BYTES = 200 * 10**9
-MAX_FILE_BYTES = 10**9
+_ENCRYPTED = 1
 
 
 class DataFiles(ExitStack):
@@ -59,28 +59,45 @@ class DataFiles(ExitStack):
     def _add_archive(self, name: str, path: Path) -> None:
         try:
             source = path if name.lower().endswith(".zip") else self._tar_as_zip(name, path)
-            archive = self.enter_context(zipfile.ZipFile(source))
+            self._add_zip(name, source, unpacked=0, outermost=True)
         except (zipfile.BadZipFile, tarfile.TarError, EOFError, zlib.error) as error:
             raise UserError(
                 f"The archive {name} is damaged or incomplete ({error}). Download it again."
             ) from error
-        unpacked = 0
+
+    def _add_zip(self, name: str, source: Path | IO[bytes], unpacked: int, outermost: bool) -> int:
+        """Returns the bytes that it unpacks to. Dataverse serves zip files inside one more."""
+        archive = self.enter_context(zipfile.ZipFile(source))
         for member in archive.infolist():
-            unpacked = _check_size(name, member.file_size, unpacked)
+            unpacked = _check_size(name, member.filename, member.file_size, unpacked)
             parts = [part for part in member.filename.replace("\\", "/").split("/") if part != "."]
-            if not member.is_dir() and not any(map(is_clutter, parts)):
-                self._readers["/".join([name, *parts])] = partial(archive.read, member)
+            if member.is_dir() or any(map(is_clutter, parts)):
+                continue
+            inner = "/".join([name, *parts])
+            if outermost and inner.lower().endswith(".zip") and not member.flag_bits & _ENCRYPTED:
+                spool = self._spool(inner, member.file_size)
+                with archive.open(member) as content:
+                    shutil.copyfileobj(content, spool)
+                unpacked = self._add_zip(inner, spool, unpacked, outermost=False)
+            else:
+                self._readers[inner] = partial(archive.read, member)
+        return unpacked
 
     def _tar_as_zip(self, name: str, path: Path) -> IO[bytes]:
         """A compressed tar can only be read in order; its copy can be read in any."""
-        spool, unpacked = self.enter_context(tempfile.TemporaryFile()), 0  # noqa: SIM115
+        spool, unpacked = self._spool(name, path.stat().st_size), 0
         with tarfile.open(path) as tar, zipfile.ZipFile(spool, "w") as copy:
             for member in tar:
-                unpacked = _check_size(name, member.size, unpacked)
+                unpacked = _check_size(name, member.name, member.size, unpacked)
                 if member.isfile() and (content := tar.extractfile(member)):
-                    with copy.open(member.name, "w") as target:
+                    with copy.open(as_text(member.name), "w", force_zip64=True) as target:
                         shutil.copyfileobj(content, target)
         return spool
+
+    def _spool(self, name: str, size: int) -> IO[bytes]:
+        advice = "Unpack it and give --data that folder."
+        require_space(Path(tempfile.gettempdir()), size, f"Reading {name}", advice)
+        return self.enter_context(tempfile.TemporaryFile())
 
     def _add_pixel_table(self, on_disk: dict[str, str]) -> None:
         arrays = [name for name in on_disk if name.lower().endswith(".npz")]
@@ -95,10 +112,11 @@ class DataFiles(ExitStack):
             self._readers = {f"{name}/{member}": read for member, read in images}
 
 
-def _check_size(archive: str, member_bytes: int, bytes_so_far: int) -> int:
-    if member_bytes > MAX_FILE_BYTES or bytes_so_far + member_bytes > MAX_UNPACKED_BYTES:
+def _check_size(archive: str, member: str, member_bytes: int, bytes_so_far: int) -> int:
+    too_large = member_bytes > MAX_FILE_BYTES and (is_image(member) or may_be_table(member))
+    if too_large or bytes_so_far + member_bytes > MAX_UNPACKED_BYTES:
         raise UserError(
-            f"{archive} unpacks to more than {MAX_UNPACKED_BYTES // 10**9} GB, or holds a file of "
-            f"more than {MAX_FILE_BYTES // 10**9} GB. Unpack what you need and give that folder."
+            f"{archive} unpacks to more than {MAX_UNPACKED_BYTES // 10**9} GB, or holds an image "
+            f"or table of more than {MAX_FILE_BYTES // 10**9} GB. Unpack what you need, and give that."
         )
     return bytes_so_far + member_bytes

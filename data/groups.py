@@ -7,7 +7,6 @@ from scipy.sparse.csgraph import connected_components
 
 from data.errors import UserError, examples
 
-MAX_CLASSES = 500
 _NO_ID = ("", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-", "?")
 
 
@@ -21,7 +20,7 @@ def screen(samples: pd.DataFrame, decoded: pd.DataFrame) -> tuple[pd.DataFrame, 
     reason = reason.mask(reason.index.isin(clash), "the same picture has two labels")
     usable = table[reason == ""].reset_index(drop=True)
     excluded = pd.DataFrame({"path": table["path"], "reason": reason})[reason != ""]
-    _check_classes(usable["label"], excluded)
+    _require_classes(usable["label"], excluded)
     return usable.assign(group=group_names(usable)).drop(columns=["patient", "lesion"]), excluded
 
 
@@ -50,7 +49,7 @@ def _id_key(ids: pd.Series) -> pd.Series:
     return key.mask(key.isin(_NO_ID))
 
 
-def _check_classes(labels: pd.Series, excluded: pd.DataFrame) -> None:
+def _require_classes(labels: pd.Series, excluded: pd.DataFrame) -> None:
     classes = labels.unique()
     if len(classes) < 2:
         found = f"Only the class '{classes[0]}' has" if len(classes) else "No class has"
@@ -58,9 +57,4 @@ def _check_classes(labels: pd.Series, excluded: pd.DataFrame) -> None:
         raise UserError(
             f"{found} usable images, and a classifier needs two classes."
             + (left_out if len(excluded) else " Check the label column and labels.drop.")
-        )
-    if len(classes) > MAX_CLASSES:
-        raise UserError(
-            f"There are {len(classes):,} classes, such as {examples(classes)}; the limit is "
-            f"{MAX_CLASSES}. Check labels.label_column, or merge classes with labels.rename."
         )

@@ -5,6 +5,7 @@ import unicodedata
 import pandas as pd
 
 from data.errors import UserError, examples
+from data.limits import MAX_CLASSES
 from data.settings import LabelSettings
 
 
@@ -28,4 +29,9 @@ def tidy_labels(labels: pd.Series, settings: LabelSettings) -> pd.Series:
         )
     spelling |= {label_key(old): new for old, new in settings.rename.items()}
     spelling |= {label_key(name): None for name in settings.drop}
+    if len(classes := dict.fromkeys(filter(None, spelling.values()))) > MAX_CLASSES:
+        raise UserError(
+            f"There are {len(classes):,} classes, such as {examples(classes)}; the limit is "
+            f"{MAX_CLASSES}. Check labels.label_column, or merge classes with labels.rename."
+        )
     return labels.map(label_key).map(spelling)

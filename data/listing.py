@@ -3,8 +3,9 @@
 import os
 from pathlib import Path
 
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
-TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xlsx")
+# HEIC cannot be decoded, but must be listed as left out and not vanish.
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".heic")
+TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xls")
 ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".npz")
 _NOT_SAMPLES = ("_superpixels", "_segmentation")
 
@@ -27,10 +28,15 @@ def is_clutter(name: str) -> bool:
     return name.startswith((".", "~$")) or name in ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
 
 
+def as_text(name: str) -> str:
+    """A file name can hold bytes that are not UTF-8, which no page or table could hold."""
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
 def list_files(root: Path) -> dict[str, str]:
     """Images, tables and archives: from the path below `root`, with slashes, to the full one."""
     if root.is_file():
-        return {root.name: str(root)}
+        return {as_text(root.name): str(root)}
     found, visited = {}, set()
     for folder, subfolders, names in os.walk(root, followlinks=True):
         visited.add(os.path.realpath(folder))
@@ -42,5 +48,5 @@ def list_files(root: Path) -> dict[str, str]:
         prefix = "".join(f"{part}/" for part in Path(folder).relative_to(root).parts)
         for name in names:
             if not is_clutter(name) and (is_image(name) or may_be_table(name) or is_archive(name)):
-                found[prefix + name] = os.path.join(folder, name)
+                found[as_text(prefix + name)] = os.path.join(folder, name)
     return dict(sorted(found.items()))

@@ -49,7 +49,7 @@ def find_samples(files: DataFiles, labels_file: Path | None, settings: LabelSett
         found if by_folder is None else []
     )
     if labelled:
-        samples = _from_tables(files, index, labelled)
+        samples = _from_tables(files, index, _without_templates(labelled))
     elif by_folder is None or settings.label_column not in ("", FOLDER) or problems:
         raise _no_labels(candidates, problems, images)
     else:
@@ -92,9 +92,24 @@ def _read_tables(
                 table = as_image_table(name, read_cells(name, content), index, settings)
                 tables += [table] if table else []
         except (UserError, OSError) as error:
-            if name.lower().endswith((".csv", ".tsv", ".tab", ".xlsx")) or "LFS" in str(error):
+            if name.lower().endswith((".csv", ".tsv", ".tab", ".xlsx", ".xls")) or "LFS" in str(
+                error
+            ):
                 problems.append(str(error))
     return tables, problems
+
+
+def _without_templates(
+    labelled: list[tuple[ImageTable, Labels]],
+) -> list[tuple[ImageTable, Labels]]:
+    """A contest's sample submission gives every unlabelled image the same number."""
+    if all(labels.values.nunique() == 1 for _, labels in labelled):
+        return labelled
+    return [
+        (table, labels)
+        for table, labels in labelled
+        if labels.values.nunique() > 1 or not labels.values.str.fullmatch(r"[\d.]+").all()
+    ]
 
 
 def _no_labels(tables: list[ImageTable], problems: list[str], images: list[str]) -> UserError:

@@ -1,7 +1,6 @@
 """Pools of equally sized images in `.npy` files, written in order and read memory-mapped."""
 
 import io
-import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -10,8 +9,8 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
-from data.errors import UserError
 from data.images import Pixels, UnreadableImageError, decode, pixel_digest
+from data.limits import require_space
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -30,12 +29,9 @@ def write_pool(
     on_progress: OnProgress | None = None,
 ) -> list[str]:
     """Returns each image's digest. Plain writes, since a full disk kills a writer that maps."""
-    needed, free = count * size * size * 3, shutil.disk_usage(path.parent).free
-    if needed > free:
-        raise UserError(
-            f"{count:,} images of {size} px need {needed / 1e9:.1f} GB, and {free / 1e9:.1f} GB "
-            "are free. Make room, choose another --out, or lower image_size."
-        )
+    what = f"Storing {count:,} images of {size} px"
+    advice = "Make room, choose another --out, or lower image_size."
+    require_space(path.parent, count * size * size * 3, what, advice)
     digests = []
     with path.open("wb") as file:
         header = {"descr": "|u1", "fortran_order": False, "shape": (count, size, size, 3)}

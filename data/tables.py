@@ -14,8 +14,8 @@ import charset_normalizer
 import pandas as pd
 
 from data.errors import UserError
+from data.limits import MAX_ROWS
 
-MAX_ROWS = 2_000_000
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _PADDING = " \t\r\n\0\u00a0\u200b\u3000\ufeff"
 _FORMULA = r"'*[=+\-@\t\r]"
@@ -26,10 +26,16 @@ def read_cells(name: str, content: bytes) -> pd.DataFrame:
     """Every cell as trimmed text, without empty rows and columns. No row is a header yet."""
     if content.startswith(b"version https://git-lfs"):
         raise UserError(f"{name} is a Git LFS pointer, not the table. Run `git lfs pull` first.")
+    if content.startswith(b"\xd0\xcf\x11\xe0"):
+        raise UserError(f"{name} is an old or locked Excel file. Save it as xlsx or CSV.")
+    if content.count(b"\n") > MAX_ROWS:
+        raise UserError(f"{name} has more than {MAX_ROWS:,} rows, which is the limit.")
     try:
         cells = _read_workbook(content) if content.startswith(b"PK\3\4") else _read_text(content)
     except (csv.Error, ValueError, KeyError, OSError, zipfile.BadZipFile) as error:
-        raise UserError(f"{name} cannot be read as a table ({error}). Save it as CSV.") from error
+        raise UserError(
+            f"{name} cannot be read as a table ({error}). Save it as CSV UTF-8."
+        ) from error
     cells = cells.fillna("").astype(str).apply(lambda column: column.str.strip(_PADDING))
     filled = cells != ""
     cells = cells.loc[filled.any(axis=1), filled.any(axis=0)]
@@ -71,7 +77,7 @@ def _unescape(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _read_workbook(content: bytes) -> pd.DataFrame:
-    options = {"header": None, "dtype": str, "keep_default_na": False, "nrows": MAX_ROWS}
+    options = {"header": None, "dtype": str, "keep_default_na": False}
     sheets = pd.read_excel(io.BytesIO(content), sheet_name=None, engine="openpyxl", **options)
     return pd.concat(sheets.values(), ignore_index=True)
 
@@ -81,8 +87,6 @@ def _read_text(content: bytes) -> pd.DataFrame:
     if match is None:
         raise ValueError("it is not text in UTF-8, UTF-16 or Windows-1252")
     text = str(match)
-    if text.count("\n") > MAX_ROWS:
-        raise ValueError(f"it has more than {MAX_ROWS:,} rows")
 
     def rows(part: str, delimiter: str, strict: bool) -> list[list[str]]:
         lines = io.StringIO(part, newline="")

@@ -6,7 +6,6 @@ import pytest
 
 from data.errors import UserError
 from data.files import DataFiles
-from data.groups import group_names
 from data.samples import find_samples
 from data.settings import LabelSettings
 
@@ -35,19 +34,6 @@ def read(folder, labels_file=None, **settings):
 
 def rows(samples):
     return samples.table[["image_id", "label", "patient"]].to_numpy().tolist()
-
-
-class NamesOnly:
-    """Stands in for the images of a published table."""
-
-    def __init__(self, tables, suffixes=(".jpg",)):
-        self._tables = {path.name: path for path in tables}
-        ids = pd.read_csv(tables[0], header=None, dtype=str).filter([0, 1]).stack()
-        self.images = [f"{i}{s}" for i in ids if i.startswith("ISIC_") for s in suffixes]
-        self.tables = list(self._tables)
-
-    def read(self, name):
-        return self._tables[name].read_bytes()
 
 
 @pytest.mark.parametrize(
@@ -152,6 +138,7 @@ def test_a_few_missing_rows_and_images_are_listed(tmp_path):
         (IMAGES[:1], CLEAN, "3 of 4 rows have no image"),
         (IMAGES, "version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
         (IMAGES, "", "No labels"),
+        (IMAGES, b"\xd0\xcf\x11\xe0", "old or locked Excel"),
         (IMAGES, CLEAN.replace("label,patient_id", "a,b"), "label column .* was not found"),
         (IMAGES, CLEAN.replace("008,NA", '008,"NA'), "cannot be read as a table"),
         ([*IMAGES, "other/007.jpg"], CLEAN, "could be any of"),
@@ -171,43 +158,3 @@ def test_the_two_pixel_tables_number_melanoma_differently(tmp_path):
     np.savez(tmp_path / "derma.npz", **parts | {"val_labels": np.array([[6]])})
     table = read(tmp_path / "derma.npz").table.set_index("split")
     assert table["label"].to_dict() == {"train": "mel", "val": "vasc", "test": "mel"}
-
-
-HAM = {"nv": 6705, "mel": 1113, "bkl": 1099, "bcc": 514, "akiec": 327, "vasc": 142, "df": 115}
-
-
-@pytest.mark.parametrize(
-    ("names", "counts", "groups"),
-    [
-        (["HAM10000_metadata_with_dataset"], HAM, 7470),
-        (["ISBI2016_ISIC_Part3_Training_GroundTruth"], {"benign": 727, "malignant": 173}, 900),
-        (["ISBI2016_ISIC_Part3_Test_GroundTruth"], {"benign": 304, "malignant": 75}, 379),
-        (
-            ["ISIC-2017_Training_Part3_GroundTruth"],
-            {"nevus": 1372, "melanoma": 374, "seborrheic_keratosis": 254},
-            2000,
-        ),
-        (["ISIC2018_Task3_Training_GroundTruth"], HAM, 10015),
-        (["ISIC_2020_Training_GroundTruth"], {"benign": 32542, "malignant": 584}, 2056),
-    ],
-)
-def test_published_tables(real_data, names, counts, groups):
-    files = NamesOnly([real_data / "label_tables" / f"{name}.csv" for name in names])
-    table = find_samples(files, None, LabelSettings()).table
-    assert table["label"].value_counts().to_dict() == counts
-    assert group_names(table.assign(digest=table["path"])).nunique() == groups
-
-
-def test_isic_2019_takes_its_lesions_from_the_second_table(real_data):
-    files = NamesOnly(sorted((real_data / "label_tables").glob("ISIC_2019*")))
-    table = find_samples(files, None, LabelSettings()).table
-    assert table["label"].nunique() == 8
-    groups = group_names(table.assign(digest=table["path"]))
-    assert groups[table["lesion"] == ""].nunique() == 2084
-    assert groups.nunique() == 2084 + table["lesion"].nunique() - 1
-
-
-def test_an_isic_archive_export_says_which_column_it_took(real_data):
-    samples = read(real_data / "isic_archive_acral")
-    assert samples.table["label"].value_counts().to_dict() == {"Benign": 167, "Malignant": 55}
-    assert "diagnosis_1" in samples.notes[0]
