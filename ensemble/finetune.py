@@ -10,7 +10,8 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
-from data.seeds import derive_seed
+from data.sampling import cap_per_class
+from data.seeds import derive_rng, derive_seed
 from data.selection import Selection
 from ensemble.augment import augment
 from ensemble.classifier import Classifier, predict
@@ -24,12 +25,18 @@ from nets.device import Compute
 from nets.shortcuts import folded, speed_up_cpu_backward
 
 CURVE_COLUMNS = ["step", "train_loss", "val_loss", "val_macro_auc"]
+_CHECKED_A_CLASS = 1000
 
 
 @dataclass(frozen=True)
 class Validation:
     images: Selection
     labels: NDArray[np.intp]
+
+    def sample(self) -> "Validation":
+        """Enough of a large split for a learning curve."""
+        rows = cap_per_class(self.labels, _CHECKED_A_CLASS, derive_rng("checks"))
+        return Validation(self.images.take(rows), self.labels[rows])
 
 
 def fit(
@@ -49,6 +56,7 @@ def fit(
     if compute.device.type == "cpu":
         speed_up_cpu_backward(model)
     optimizer = tuning_optimizer(model)
+    validation = validation.sample()
     best: State = {}
     log: State = {
         "step": torch.tensor(0),

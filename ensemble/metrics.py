@@ -18,8 +18,9 @@ def measure(
 ) -> dict[str, Floats]:
     """Class measures as (draws, classes), and overall measures as (draws,)."""
     weights = np.ones((1, len(labels))) if weights is None else weights
-    matrix = confusion(labels, predicted, probabilities.shape[1], weights)
-    hits, cases, calls = matrix.diagonal(axis1=1, axis2=2), matrix.sum(2), matrix.sum(1)
+    classes, right = probabilities.shape[1], labels == predicted
+    cases, calls = _sum_by(labels, classes, weights), _sum_by(predicted, classes, weights)
+    hits = _sum_by(np.where(right, labels, classes), classes + 1, weights)[:, :-1]
     total = cases.sum(1, keepdims=True)
     recall = _ratio(hits, cases)
     f1 = np.where(cases > 0, _ratio(2 * hits, cases + calls), np.nan)
@@ -38,9 +39,9 @@ def measure(
     }
 
 
-def confusion(labels: Labels, predicted: Labels, classes: int, weights: Floats) -> Floats:
-    """(draws, true class, predicted class)."""
-    return _sum_by(labels * classes + predicted, classes**2, weights).reshape(-1, classes, classes)
+def confusion(labels: Labels, predicted: Labels, classes: int) -> Labels:
+    """Counts, as (true class, predicted class)."""
+    return np.bincount(labels * classes + predicted, minlength=classes**2).reshape(classes, classes)
 
 
 def class_auc(labels: Labels, probabilities: Floats, weights: Floats) -> Floats:

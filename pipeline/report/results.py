@@ -149,8 +149,7 @@ class Results:
         }
         labels = self.score.labels
         counts = [
-            confusion(labels, predicted, len(self.classes), np.ones((1, len(labels))))
-            for predicted in predictions.values()
+            confusion(labels, predicted, len(self.classes)) for predicted in predictions.values()
         ]
         cells = pd.MultiIndex.from_product(
             [predictions, self.classes, self.classes], names=["model", "label", "predicted"]
