@@ -1,5 +1,6 @@
 """Finished tasks, stored under a hash of their settings and of their inputs' content."""
 
+import re
 import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from pipeline.storage import Digests, digest_of, read_notes, write_json
 from pipeline.tasks import ImagesIn, Job, Output, Source, Task
 
 _CONTENTS = "contents.json"
+_ENTRY_NAME = re.compile(r"\w+-[0-9a-f]{24}(\.partial)?")
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,14 @@ class Cache:
         """Treat these tasks as not done until they are stored again."""
         self._distrusted = {task.name for task in tasks}
         self._keys.clear()
+
+    def forget_sources(self) -> None:
+        """Look at the data again: it has changed since this start."""
+        self._sources.clear()
+
+    def folders(self) -> list[Path]:
+        """Of every entry, finished or not."""
+        return [path for path in self.folder.glob("*/") if _ENTRY_NAME.fullmatch(path.name)]
 
     def work_folder(self, task: Task) -> Path:
         return self.folder / f"{self.key(task)}.partial"

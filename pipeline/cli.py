@@ -12,6 +12,7 @@ from pipeline.stage_names import STAGES
 _COMMANDS = """other commands (each has its own --help):
   status RUN                  what is done, what is stale and why
   review RUN [--apply FILE]   where the review page is; record the decisions made on it
+  clean RUN                   free the cached results of earlier settings
   predict RUN IMAGES --csv F  the final model's probabilities for image files or folders
   export RUN FOLDER --images  an arm's balanced training set as class folders
 
@@ -25,6 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         "run": _run,
         "status": _status,
         "review": _review,
+        "clean": _clean,
         "predict": _predict,
         "export": _export,
     }
@@ -55,7 +57,7 @@ def _run(arguments: list[str]) -> None:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
-    add("--data", type=_existing, metavar="PATH", help="a folder or archive of labelled images")
+    add("--data", type=_data, metavar="PATH", help="a folder or archive; `ham10000` downloads it")
     add("--labels", type=_file, metavar="FILE", help="the label table, if not among the data")
     add("--split-file", type=_file, metavar="FILE", help="a table of image_id,split")
     add("--out", type=Path, metavar="RUN", help="the run's folder; its saved settings still apply")
@@ -98,6 +100,17 @@ def _review(arguments: list[str]) -> None:
     review(Run.open(options.run), options.apply)
 
 
+def _clean(arguments: list[str]) -> None:
+    parser = _parser("clean", "Free cached results that the run's settings no longer use.")
+    parser.add_argument("--dry-run", action="store_true", help="only say how much")
+    options = parser.parse_args(arguments)
+
+    from pipeline.clean import clean
+    from pipeline.run import Run
+
+    print(clean(Run.open(options.run), options.dry_run))
+
+
 def _predict(arguments: list[str]) -> None:
     parser = _parser("predict", "Give the final model's calibrated probabilities for new images.")
     parser.add_argument("images", type=_existing, nargs="+", metavar="IMAGE_OR_FOLDER")
@@ -136,6 +149,12 @@ def _existing(text: str) -> Path:
     if not text or not path.exists():
         raise UserError(f"'{text}' does not exist. Check the path.")
     return path
+
+
+def _data(text: str) -> Path:
+    from data.download import HAM10000
+
+    return Path(text) if text == HAM10000 else _existing(text)
 
 
 def _file(text: str) -> Path:

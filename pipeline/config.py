@@ -1,9 +1,11 @@
 """Every setting of a run, typed and checked."""
 
-from typing import Any, Literal
+from pathlib import Path
+from typing import Any, Literal, get_args
 
 from pydantic import Field, field_validator
 
+from data.download import HAM10000, download_folder
 from data.settings import (
     ARMS,
     CONTROL,
@@ -18,6 +20,9 @@ from data.settings import (
 from ensemble.settings import AugmentSettings, DecisionRule, Recipe, Training
 from gan.settings import GanSettings, GateSettings
 from nets.settings import Precision
+
+LoopName = Literal["gan", "compare", "train"]
+LOOPS = get_args(LoopName)
 
 
 class CompareSettings(Settings):
@@ -74,13 +79,15 @@ class Config(Settings):
     preset: str = ""
     """The preset that these settings start from."""
     data: str = ""
-    """The data folder or archive (`--data`). Empty: the demo's drawn images."""
+    """The data folder or archive, or `ham10000` (`--data`). Empty: the demo's drawn images."""
     labels_file: str = ""
     """The label table (`--labels`). Empty: look for it among the data."""
     split_file: str = ""
     """A table of `image_id,split` (`--split-file`)."""
     image_size: int = Field(224, ge=16, le=1024)
     """Side at which images are stored, in pixels."""
+    fit_to_data: Several[LoopName] = []
+    """Stages whose steps are meant for 7,000 training images, and scale with the data's size."""
     budget_minutes: float = Field(0, ge=0)
     """Scale all steps so that a whole run takes about this long here. The steps are then saved."""
     decision: DecisionRule = "balanced"
@@ -95,3 +102,9 @@ class Config(Settings):
     compare: CompareSettings = CompareSettings()
     train: TrainSettings = TrainSettings()
     compute: ComputeSettings = ComputeSettings()
+
+    @property
+    def data_path(self) -> Path | None:
+        if self.data == HAM10000:
+            return download_folder()
+        return Path(self.data) if self.data else None

@@ -4,9 +4,8 @@ import heapq
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from ensemble.settings import Recipe, Training
+from ensemble.settings import Recipe
 from gan.settings import GanSettings
-from pipeline.config import Config
 from pipeline.tasks import Task
 
 Loop = Recipe | GanSettings
@@ -66,20 +65,3 @@ class Forecast:
             views += min(self.images["train"], loop.frozen_steps * loop.batch)
         training = steps_of(loop) * factor * pace.step_seconds
         return _SECONDS_AROUND_A_TASK + training + views * pace.view_seconds
-
-
-def scaled(config: Config, factor: float) -> Config:
-    """`factor` times the steps of every loop, in place of the budget."""
-
-    def steps(training: Training) -> int:
-        return training.steps and max(1, round(training.steps * factor))
-
-    table = config.model_dump()
-    table["budget_minutes"] = 0
-    table["gan"]["total_kimg"] = max(0.001, round(config.gan.total_kimg * factor, 3))
-    table["compare"]["recipe"]["steps"] = steps(config.compare.recipe)
-    table["train"]["recipe"]["steps"] = steps(config.train.recipe)
-    for name, own in table["train"]["per_backbone"].items():
-        if "steps" in own:
-            own["steps"] = steps(config.train.recipe_for(name))
-    return Config.model_validate(table)

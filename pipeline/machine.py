@@ -1,8 +1,11 @@
 """What this machine offers. torch is imported only for a run's first start."""
 
+from pathlib import Path
+
 import psutil
 
 _BYTES_PER_WORKER = 2_500_000_000
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 def cores() -> int:
@@ -13,8 +16,10 @@ def cores() -> int:
 
 
 def workers_that_fit(threads: int) -> int:
-    by_memory = psutil.virtual_memory().total // _BYTES_PER_WORKER
-    return max(1, min(cores() // threads, by_memory))
+    memory = psutil.virtual_memory().total
+    if _CONTAINER_LIMIT.exists() and (limit := _CONTAINER_LIMIT.read_text().strip()).isdigit():
+        memory = min(memory, int(limit))
+    return max(1, min(cores() // threads, memory // _BYTES_PER_WORKER))
 
 
 def default_preset() -> str:

@@ -10,6 +10,7 @@ from pipeline.cache import Cache
 from pipeline.config import Config
 from pipeline.resolve import PATH_KEYS
 from pipeline.run_folder import RunFolder
+from pipeline.sizing import for_data
 from pipeline.storage import read_json
 from pipeline.tasks import ImagesIn, Output, Source, Task
 
@@ -29,7 +30,7 @@ class Member:
 
 
 class Plan:
-    """Which arm `train` uses is known only once `compare` is done; plan again then."""
+    """The steps depend on the split, and the arm on `compare`; plan again after each."""
 
     def __init__(self, config: Config, run: RunFolder, cache: Cache) -> None:
         self.config, self._run, self._cache = config, run, cache
@@ -38,6 +39,10 @@ class Plan:
             "threads": config.compute.threads,
         }
         self._training_sets: dict[Arm, Task] = {}
+        split = cache.entry(self.split)
+        self.sizes: dict[str, int] = read_json(split.folder / "sizes.json") if split else {}
+        if self.sizes:
+            self.config = for_data(config, self.sizes["train"])
 
     @cached_property
     def tasks(self) -> list[Task]:
@@ -50,7 +55,11 @@ class Plan:
                     add(need)
                 ordered[task] = None
 
-        for task in [*([self.review] if self.uses("gan") else []), self.report]:
+        for task in [
+            self.near_duplicates,
+            *([self.review] if self.uses("gan") else []),
+            self.report,
+        ]:
             add(task)
         return list(ordered)
 
@@ -59,7 +68,7 @@ class Plan:
 
     @cached_property
     def data(self) -> Path:
-        return Path(self.config.data) if self.config.data else self._run.drawn
+        return self.config.data_path or self._run.drawn
 
     @cached_property
     def labels(self) -> Task:
@@ -91,7 +100,12 @@ class Plan:
         if self.config.split_file:
             inputs["split_file"] = Path(self.config.split_file)
         settings = {"split": self.config.split}
-        return Task("split", "split", "stages.split:split_images", 1, inputs, settings)
+        return Task("split", "split", "stages.split:split_images", 2, inputs, settings)
+
+    @cached_property
+    def near_duplicates(self) -> Task:
+        inputs: Inputs = {"usable": self.split["usable.json"], "real": self.pool("real")}
+        return Task("near duplicates", "split", "stages.split:list_near_duplicates", 1, inputs)
 
     @cached_property
     def bank(self) -> Task:
@@ -223,6 +237,7 @@ class Plan:
             "usable": self.split["usable.json"],
             "test": self.split["test.json"],
             "findings": self.screened["findings.json"],
+            "near duplicates": self.near_duplicates["findings.json"],
             "choice": self.choice["choice.json"],
             "calibration": self.ensemble["calibration.json"],
         }

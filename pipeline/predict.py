@@ -28,6 +28,7 @@ from pipeline.storage import read_json
 def predict_files(run: Run, sources: Sequence[Path], csv: Path) -> str:
     """Writes `csv`, and returns what was written. A file that cannot be read is listed."""
     model, weights = _final_model(run)
+    run.refuse_inside_data(csv)
     _check_target(csv)
     paths = _image_files(sources)
     tune_process(cores())

@@ -11,9 +11,10 @@ from pipeline.cache import Cache
 from pipeline.config import Config
 from pipeline.console import Console
 from pipeline.executor import call
-from pipeline.forecast import Forecast, Loop, Pace, loop_of, scaled, steps_of
+from pipeline.forecast import Forecast, Loop, Pace, loop_of, steps_of
 from pipeline.plan import Plan
-from pipeline.storage import digest_of, read_json, read_notes, write_json
+from pipeline.sizing import data_factor, for_budget
+from pipeline.storage import digest_of, read_notes, write_json
 from pipeline.tasks import Task
 
 _STEPS_WORTH_ESTIMATING = 2000
@@ -28,15 +29,20 @@ class Preparation:
     console: Console
     workers: int
 
-    def prepare(self, todo: Sequence[Task]) -> Config:
-        """The settings to train with. On a GPU, `workers` becomes 1 unless the user set it."""
+    def prepare(self, todo: Sequence[Task]) -> Config | None:
+        """The settings that fit a budget. On a GPU, `workers` becomes 1 unless the user set it."""
         config = self.plan.config
         if config.budget_minutes:
             return self._fit_budget()
         self._check(todo)
+        factor = data_factor(images := self.plan.sizes.get("train", 1))
+        if factor != 1 and any(loop_of(t) for t in todo if t.stage in config.fit_to_data):
+            self.console.say(
+                f"For {images:,} training images: {factor:g} times the preset's steps."
+            )
         if sum(steps_of(loop) for loop in map(loop_of, todo) if loop) >= _STEPS_WORTH_ESTIMATING:
             self._announce(todo, self._forecast(todo).minutes(todo))
-        return config
+        return None
 
     def _check(self, tasks: Sequence[Task]) -> None:
         if not (backbones := list(dict.fromkeys(b for task in tasks for b in task.backbones))):
@@ -64,8 +70,7 @@ class Preparation:
                 for loop in loops[start : start + self.workers]
             }
             paces |= {loop: future.result() for loop, future in futures.items()}
-        splits = read_json(self.cache.path(self.plan.split["usable.json"]))["split"]
-        return Forecast(paces, Counter(splits), self.workers)
+        return Forecast(paces, self.plan.sizes, self.workers)
 
     def _announce(self, tasks: Sequence[Task], minutes: float) -> None:
         models = Counter(task.stage for task in tasks if loop_of(task))
@@ -83,7 +88,7 @@ class Preparation:
                 f"These models need at least {forecast.minutes(tasks, _SMALLEST_FACTOR):.1f} min "
                 "here. Raise budget_minutes, or train fewer backbones, arms or seeds."
             )
-        fitted = scaled(config, factor)
+        fitted = for_budget(config, factor)
         # Timing is never the same twice, and the same command must not train everything again.
         keys = {
             _budget_key(c, config.budget_minutes): f for c, f in [(fitted, 1), (config, factor)]
@@ -99,7 +104,7 @@ class Preparation:
 def with_known_budget(config: Config, cache: Cache) -> Config:
     """The steps that this run chose when it was last given this budget for these models."""
     factor = read_notes(_budgets(cache)).get(_budget_key(config, config.budget_minutes))
-    return scaled(config, factor) if factor else config
+    return for_budget(config, factor) if factor else config
 
 
 def _budgets(cache: Cache) -> Path:

@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from data.download import HAM10000
 from data.errors import UserError
 from pipeline.config import Config
 from pipeline.machine import cores, default_precision, default_preset
@@ -41,7 +42,7 @@ def resolve(
         preset = preset or (default_preset() if given.get("data") else "demo")
         base = _merged(_defaults(), _read_preset(preset), kept)
     for layer in layers:
-        base = _merged(_without_shadowing(base, layer), layer)
+        base = _merged(_with_steps_fixed(_without_shadowing(base, layer), layer), layer)
     config = _validated(base | {"preset": preset or base["preset"]})
     compute = config.compute.model_dump()
     if compute["precision"] == "auto":
@@ -93,6 +94,8 @@ def _with_absolute_paths(table: Table, folder: Path, top: bool = True) -> Table:
         names_path = key in PATH_KEYS if top else key == "weights"
         if isinstance(value, dict) and key != "rename":
             value = _with_absolute_paths(value, folder, top=False)
+        elif top and (key, value) == ("data", HAM10000) and not (folder / value).exists():
+            pass  # the download, wherever the settings are used
         elif names_path and (value not in ("pretrained", "random") or top) and value != "":
             value = str((folder / Path(str(value)).expanduser()).resolve())
         result[key] = value
@@ -118,6 +121,14 @@ def _without_shadowing(base: Table, layer: Table) -> Table:
     except (AttributeError, TypeError):
         return base  # validation will say what is wrong
     return base | {"train": base["train"] | {"per_backbone": own}}
+
+
+def _with_steps_fixed(base: Table, layer: Table) -> Table:
+    """Steps that the user names are not scaled to the data."""
+    named = {k.partition(".")[0] for k, _ in flatten(layer) if k.endswith((".steps", "total_kimg"))}
+    if not isinstance(loops := base.get("fit_to_data"), list):
+        return base
+    return base | {"fit_to_data": [loop for loop in loops if loop not in named]}
 
 
 def _validated(table: Table) -> Config:

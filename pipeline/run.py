@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+from data.download import HAM10000, download
 from data.errors import UserError
 from pipeline import executor
 from pipeline.cache import Cache, Entry
@@ -90,7 +91,7 @@ class Run:
             return self.cache.store(task, job.out)
 
     def refuse_inside_data(self, folder: Path) -> None:
-        if self.config.data and folder.is_relative_to(self.config.data):
+        if self.config.data_path and folder.resolve().is_relative_to(self.config.data_path):
             raise UserError(
                 f"{folder} lies inside the data, where nothing is written. Choose another."
             )
@@ -102,6 +103,9 @@ class Run:
         self.folder.save_settings(self.config)
         with ExitStack() as stack:
             try:
+                if self.config.data == HAM10000 and (only == "ingest" or self._todo(["ingest"])):
+                    download(console.say)
+                    self.cache.forget_sources()
                 stages = self._select(until, only)
                 if not self._todo(stages):
                     console.say("Nothing to do: the cached results are up to date.")
@@ -114,7 +118,7 @@ class Run:
                 scheduler.run(self.plan, set(stages) & {"ingest", "split"}, workers)
                 preparation = Preparation(self.plan(), self.cache, pool, console, workers)
                 if todo := self._todo(stages):
-                    self.config = preparation.prepare(todo)
+                    self.config = preparation.prepare(todo) or self.config
                     self.folder.save_settings(self.config)
             except UserError:
                 self.folder.restore_settings(earlier)  # mistaken settings must not stick

@@ -11,6 +11,7 @@ from data.drawn import draw_lesion
 from nets.checkpoints import copy_of
 from pipeline.cli import main
 from pipeline.run import Run
+from pipeline.stage_names import STAGES
 
 ROOT = Path(__file__).parents[1]
 TINY_CONFIG = ROOT / "tests" / "tiny.toml"
@@ -44,10 +45,11 @@ def read_csv(path):
     return pd.read_csv(path, keep_default_na=False, na_values=[""])
 
 
-def cached(folder):
+def cached(folder, stages=STAGES):
     """Each finished task's cache entry, by name."""
     run = Run.open(folder)
-    return {task.name: entry for task in run.plan().tasks if (entry := run.cache.entry(task))}
+    tasks = [task for task in run.plan().tasks if task.stage in stages]
+    return {task.name: entry for task in tasks if (entry := run.cache.entry(task))}
 
 
 def lesions(counts, size=32, first_seed=0):

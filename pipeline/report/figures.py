@@ -134,6 +134,7 @@ def _panels(count: int, columns: int, height: float) -> tuple[Figure, list[Axes]
 
 
 def _short(name: str) -> str:
+    name = "".join(filter(str.isprintable, name))  # SVG cannot hold control characters
     return name if len(name) <= 26 else f"{name[:25]}…"
 
 

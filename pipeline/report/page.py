@@ -26,6 +26,8 @@ def write_report(
     results = Results(job.inputs, members, final_arm, settings["decision"])
     findings = read_json(job.inputs["findings"])
     warnings = [_DRAWN] * drawn + [findings["warning"]] * bool(findings["warning"])
+    near = read_json(job.inputs["near duplicates"])
+    (warnings if near["crossing"] else findings["notes"]).extend(near["notes"])
     warnings += summary.warnings(results)
     sentences = summary.sentences(results)
 

@@ -1,11 +1,16 @@
 """The split stage. Later tasks get only the part that they may see."""
 
+import numpy as np
 import pandas as pd
 
+from data.near_duplicates import near_pairs, picture_hashes
+from data.selection import Selection
 from data.settings import SPLITS, SplitSettings
 from data.split import assign_splits, read_split_file
+from data.store import open_pool
 from data.tables import write_for_users
 from pipeline.frames import read_frame, write_frame
+from pipeline.storage import write_json
 from pipeline.tasks import Job
 
 _MANIFEST = ["image_id", "path", "label", "group", "split"]
@@ -26,8 +31,28 @@ def split_images(job: Job, split: SplitSettings) -> None:
             part[["image_id", "label", "group", "source", *_STORED]], job.out / f"{name}.json"
         )
     write_frame(parts["test"][["source", *_STORED]], job.out / "test_images.json")
-    write_frame(table[["label", "group", "split"]], job.out / "usable.json")
+    write_frame(table[["image_id", "label", "group", "split", *_STORED]], job.out / "usable.json")
+    write_json(job.out / "sizes.json", {name: len(part) for name, part in parts.items()})
     own = table.columns.difference(_MANIFEST + _STORED, sort=False)
     write_for_users(table[[*_MANIFEST, *own]], job.public("manifest.csv"))
     sizes = ", ".join(f"{name} {len(part):,}" for name, part in parts.items())
     job.say(f"{'As given' if (given != '').any() else 'By group, stratified'}: {sizes}.")
+
+
+def list_near_duplicates(job: Job) -> None:
+    """Listed and not merged: two different lesions can look nearly the same."""
+    table = read_frame(job.inputs["usable"])
+    hashes = picture_hashes(Selection.of(open_pool(job.inputs["real"]), table["row"].to_numpy()))
+    np.save(job.out / "hashes.npy", hashes)
+    pairs = near_pairs(hashes)
+    shown = table[["image_id", "label", "group", "split"]]
+    pairs = pairs.join(shown, "first").join(shown.add_prefix("other_"), "second")
+    pairs = pairs[pairs["group"] != pairs["other_group"]].drop(columns=["first", "second"])
+    write_for_users(pairs, job.public("near_duplicates.csv"))
+    crossing = (pairs["split"] != pairs["other_split"]).sum()
+    notes = [
+        f"Pairs from different groups that look nearly the same: {len(pairs):,}, of which "
+        f"{crossing:,} cross the split. See near_duplicates.csv, and give true copies one group."
+    ] * bool(len(pairs))
+    write_json(job.out / "findings.json", {"notes": notes, "crossing": int(crossing)})
+    job.say(*notes)

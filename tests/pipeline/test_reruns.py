@@ -117,7 +117,7 @@ def test_edits_that_keep_size_and_time_are_noticed(run, drawn, tmp_path):
     table, stamp = data / "labels.csv", (data / "labels.csv").stat()
     table.write_text(table.read_text().replace("0000,drawn_mole", "0000,drawn_red ", 1))
     os.utime(table, ns=(stamp.st_atime_ns, stamp.st_mtime_ns))
-    assert ingest() == {"read labels", "screen images", "split"}
+    assert ingest() == {"read labels", "screen images", "split", "near duplicates"}
     assert "drawn_0000.jpg,drawn_red" in (run / "manifest.csv").read_text()
     assert not (run / "report.html").exists()
     Image.fromarray(draw_lesion("drawn_red", 999)).save(data / "images" / "drawn_0001.jpg")
