@@ -38,7 +38,8 @@ def accuracy(bench: Bench) -> Iterator[Row]:
             for rate in FASTAI_RATES
         ]
         print(f"fastai, {model}: (seconds, macro AUC) {trials}", file=sys.stderr)
-        plain, wanted = max(trials, key=lambda trial: trial[1])
+        # The rate does not change the work, so the peer gets its best time and its best AUC.
+        plain, wanted = min(trial[0] for trial in trials), max(trial[1] for trial in trials)
         for steps in STEPS:
             ours, reached = one_model(bench, model, f"{recipe}, steps={steps}")
             if reached >= wanted:
