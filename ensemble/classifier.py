@@ -81,19 +81,27 @@ class Classifier(nn.Module):
                 parameter.requires_grad_(False)
 
 
-@torch.no_grad()
+class Predictor:
+    """A model's softmax outputs, averaged over flips and quarter turns."""
+
+    def __init__(self, model: Classifier, compute: Compute, views: int | None = None) -> None:
+        self._size, self._views = model.recipe.size, views or model.recipe.views
+        self._body, self._head, self._compute = folded(model.body, self._size), model.head, compute
+
+    @torch.no_grad()
+    def __call__(self, images: Selection) -> NDArray[np.float64]:
+        results = [torch.empty(0, self._head.out_features)]
+        for batch in in_batches(images, self._size, self._compute.device):
+            with self._compute.autocast():
+                features = [self._body(oriented(batch, view)) for view in range(self._views)]
+            results.append(self._head(torch.stack(features).float()).softmax(-1).mean(0).cpu())
+        return torch.cat(results).double().numpy()
+
+
 def predict(
     model: Classifier, images: Selection, compute: Compute, views: int | None = None
 ) -> NDArray[np.float64]:
-    """Softmax outputs, averaged over flips and quarter turns."""
-    size, views = model.recipe.size, views or model.recipe.views
-    body = folded(model.body, size)
-    results = [torch.empty(0, len(model.classes))]
-    for batch in in_batches(images, size, compute.device):
-        with compute.autocast():
-            features = torch.stack([body(oriented(batch, view)) for view in range(views)])
-        results.append(model.head(features.float()).softmax(-1).mean(0).cpu())
-    return torch.cat(results).double().numpy()
+    return Predictor(model, compute, views)(images)
 
 
 def save_classifier(model: Classifier, path: Path) -> None:

@@ -66,6 +66,10 @@ def log_loss(labels: Labels, probabilities: Floats) -> float:
     return float(-np.log(probabilities[np.arange(len(labels)), labels].clip(1e-12)).mean())
 
 
+def brier_score(labels: Labels, probabilities: Floats) -> float:
+    return float(np.square(probabilities - np.eye(probabilities.shape[1])[labels]).sum(1).mean())
+
+
 def mean_of_defined(values: Floats, axis: int = -1) -> Floats:
     return _ratio(np.nansum(values, axis), np.isfinite(values).sum(axis))
 

@@ -13,6 +13,10 @@ from data.selection import Selection
 _PIXELS_PER_BATCH = 32 * 128 * 128  # small batches stay in a CPU's cache
 
 
+def resize_mode(stored: int, size: int) -> str:
+    return "bilinear" if stored > size else "bicubic"
+
+
 def load_resized(images: Selection, size: int) -> Tensor:
     """uint8 (count, 3, size, size), channels last."""
     result = torch.empty((len(images), size, size, 3), dtype=torch.uint8).permute(0, 3, 1, 2)
@@ -20,7 +24,7 @@ def load_resized(images: Selection, size: int) -> Tensor:
         for positions, pixels in images.take(slice(start, start + 256)).by_pool():
             batch = torch.from_numpy(pixels).permute(0, 3, 1, 2)
             if batch.shape[-1] != size:
-                mode = "bilinear" if batch.shape[-1] > size else "bicubic"
+                mode = resize_mode(batch.shape[-1], size)
                 batch = F.interpolate(batch, size, mode=mode, antialias=True)
             result[torch.from_numpy(positions + start)] = batch
     return result

@@ -1,0 +1,73 @@
+"""How unlike the training images a picture is.
+
+A frozen, general network describes it: fine-tuning teaches a member to see lesions everywhere.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from data.selection import Selection
+from ensemble.metrics import Floats
+from nets.checkpoints import State, load_state, pack, read_description, restore, save_state
+from nets.device import Compute
+from nets.features import FeatureExtractor
+from nets.settings import Backbone
+
+SIZE = 128
+_COMPONENTS = 128
+_USUAL_SHARE = 0.99
+
+
+@dataclass(frozen=True)
+class Novelty:
+    model: str
+    extract: FeatureExtractor
+    usual: State
+    """A normal distribution: mean, main axes, their variances, that of the rest, and a limit."""
+
+    @classmethod
+    def fit(
+        cls, backbone: Backbone, training: Selection, validation: Selection, compute: Compute
+    ) -> "Novelty":
+        novelty = cls(backbone.timm_name, FeatureExtractor(backbone, SIZE, compute), {})
+        features = novelty._features(training)
+        variances, axes = torch.linalg.eigh(features.T.cov(correction=0))
+        count = max(1, min(_COMPONENTS, len(features) // 4, len(variances) // 2))
+        novelty.usual.update(
+            mean=features.mean(0),
+            axes=axes[:, -count:],
+            variances=variances[-count:].clamp(min=1e-12),
+            rest=variances[:-count].mean().clamp(min=1e-12),
+            limit=torch.tensor(1.0),
+        )
+        novelty.usual["limit"] = torch.tensor(np.quantile(novelty(validation), _USUAL_SHARE))
+        return novelty
+
+    @classmethod
+    def load(cls, path: Path, compute: Compute) -> "Novelty":
+        weights: State = {}
+        usual: State = {}
+        restore({"weights": weights, "usual": usual}, load_state(path))
+        backbone = Backbone(model=read_description(path), weights="random")
+        return cls(backbone.model, FeatureExtractor(backbone, SIZE, compute, weights), usual)
+
+    def save(self, path: Path) -> None:
+        save_state(pack({"weights": self.extract.weights, "usual": self.usual}), path, self.model)
+
+    def __call__(self, images: Selection) -> Floats:
+        """Mahalanobis distances, scaled so that 99% of the validation images are within 1."""
+        distances = []
+        for start in range(0, len(images), 4096):
+            offsets = self._features(images.take(slice(start, start + 4096))) - self.usual["mean"]
+            along = (offsets @ self.usual["axes"]).square()
+            beside = (offsets.square().sum(1) - along.sum(1)).clamp(min=0)
+            distances.append((along / self.usual["variances"]).sum(1) + beside / self.usual["rest"])
+        return (torch.cat(distances).sqrt() / self.usual["limit"].clamp(min=1e-12)).numpy()
+
+    def _features(self, images: Selection) -> Tensor:
+        return F.normalize(torch.from_numpy(self.extract(images)).double())

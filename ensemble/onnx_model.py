@@ -1,0 +1,92 @@
+"""The whole ensemble as one ONNX model: from decoded pixels to calibrated probabilities."""
+
+import json
+import logging
+import warnings
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from data.errors import UserError
+from ensemble.classifier import Classifier
+from ensemble.decision import Decider
+from nets.batches import oriented, resize_mode
+
+
+class _Member(nn.Module):
+    resize: Tensor
+
+    def __init__(self, model: Classifier, image_size: int) -> None:
+        super().__init__()
+        self.model, size = model.cpu().eval(), model.recipe.size
+        # As a matrix, because runtimes differ in how their own Resize filters.
+        rows, mode = torch.eye(image_size)[None, None], resize_mode(image_size, size)
+        matrix = F.interpolate(rows, (image_size, size), mode=mode, antialias=True)[0, 0]
+        self.register_buffer("resize", matrix)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        images = pixels.permute(0, 3, 1, 2).float()
+        if len(self.resize) != self.model.recipe.size:
+            for _ in ("across", "down"):
+                images = ((images @ self.resize + 0.5).floor().clamp(0, 255)).transpose(2, 3)
+        views = self.model.recipe.views
+        batch = torch.cat([oriented(images / 255, view) for view in range(views)])
+        return self.model(batch).softmax(1).unflatten(0, (views, -1)).mean(0)
+
+
+class _Ensemble(nn.Module):
+    def __init__(self, members: list[_Member], decider: Decider) -> None:
+        super().__init__()
+        self.members, self.decider = nn.ModuleList(members), decider
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        calibration = self.decider.calibration
+        mix, prior = torch.tensor(calibration.training_mix), torch.tensor(calibration.prior)
+        mean = torch.stack([member(pixels) for member in self.members]).mean(0)
+        evidence = (mean.clamp(min=1e-12) / mix).log() / calibration.temperature
+        calibrated = (evidence + prior.log()).softmax(1)
+        return calibrated, (evidence if self.decider.rule == "balanced" else calibrated).argmax(1)
+
+
+def write_onnx(
+    members: Mapping[str, Classifier], decider: Decider, image_size: int, path: Path
+) -> None:
+    parts = {name: _Member(member, image_size) for name, member in members.items()}
+    try:
+        program = _export(_Ensemble(list(parts.values()), decider), image_size)
+    except torch.onnx.OnnxExporterError:
+        for name, part in parts.items():
+            try:
+                _export(part, image_size)
+            except torch.onnx.OnnxExporterError as error:
+                cause = " ".join(str(error.__cause__ or error).split())[:200]
+                raise UserError(
+                    f"ONNX cannot hold the member {name}: {cause}\n"
+                    "Export without --onnx, or take it out of train.backbones."
+                ) from error
+        raise
+    for node in program.model.graph:
+        node.metadata_props.clear()  # stack traces, with this machine's paths
+    program.model.metadata_props["lesionforge"] = json.dumps(asdict(decider))
+    program.save(path)
+
+
+def _export(network: nn.Module, image_size: int) -> Any:
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        return torch.onnx.export(
+            network.eval(),
+            (torch.zeros(2, image_size, image_size, 3, dtype=torch.uint8),),
+            input_names=["pixels"],
+            output_names=["probabilities", "predicted"][
+                : 2 if isinstance(network, _Ensemble) else 1
+            ],
+            dynamic_shapes=({0: torch.export.Dim("images")},),
+            dynamo=True,
+            verbose=False,
+        )
