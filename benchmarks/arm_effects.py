@@ -5,8 +5,8 @@ import pandas as pd
 
 from ensemble.intervals import paired_effect, verdicts
 from ensemble.metrics import Floats, mean_of_defined
+from ensemble.scoring import Scorer
 from pipeline.frames import classes_of, group_numbers, label_numbers, read_frame
-from pipeline.report.steps import Scorer
 from pipeline.run import Run
 
 WAYS = {
@@ -22,7 +22,7 @@ WAYS = {
 def arm_effects(run: Run, way: str = "") -> pd.DataFrame:
     """The rare classes are the smaller half. Each way is corrected for its own comparisons."""
     plan, path = run.plan(), run.cache.path
-    train, val = (read_frame(path(plan.split[f"{part}.json"])) for part in ("train", "val"))
+    train, val = (read_frame(path(plan.data.split[f"{part}.json"])) for part in ("train", "val"))
     classes = classes_of(train)
     sizes = np.bincount(label_numbers(train, classes))
     rare = sizes <= np.median(sizes)

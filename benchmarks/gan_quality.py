@@ -50,10 +50,10 @@ def main() -> None:
 
     plan, path = run.plan(), run.cache.path
     store, samples = (
-        open_pool(path(plan.pool("real"))),
-        read_frame(path(plan.samples["samples.json"])),
+        open_pool(path(plan.first_fold.pool("real"))),
+        read_frame(path(plan.first_fold.samples["samples.json"])),
     )
-    tables = [read_frame(path(plan.split[f"{part}.json"])) for part in ("train", "val")]
+    tables = [read_frame(path(plan.data.split[f"{part}.json"])) for part in ("train", "val")]
     classes = classes_of(tables[0])
     train, val = (
         RealImages(
@@ -61,8 +61,10 @@ def main() -> None:
         )
         for t in tables
     )
-    generated = open_pool(path(plan.pool("gan")))
-    print(f"\nGAN training: {read_json(path(plan.gan['summary.json']))['seconds']:.0f} s")
+    generated = open_pool(path(plan.first_fold.pool("gan")))
+    print(
+        f"\nGAN training: {read_json(path(plan.first_fold.gan['summary.json']))['seconds']:.0f} s"
+    )
     report_quality(generated, label_numbers(samples, classes), train, val, classes)
     report_copies(run, train, val, classes)
     print("\nChange from resample on validation, with 95% intervals over groups and seeds")

@@ -70,7 +70,7 @@ def predict(bench: Bench) -> Iterator[Row]:
         lambda: lesionforge("predict", run.folder.path, *paths, "--csv", scratch / "p.csv")
     )
     start = time.perf_counter()
-    for recipe in list(map(train.recipe_for, train.backbones)) * len(train.seeds):
+    for recipe in list(map(train.recipe_for, train.backbones)) * len(run.config.seeds):
         peers.predict(peers.create(recipe, table["label"].nunique()), recipe, paths)
     yield f"predict {len(paths):,} images", ours, time.perf_counter() - start
 

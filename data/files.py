@@ -117,6 +117,6 @@ def _check_size(archive: str, member: str, member_bytes: int, bytes_so_far: int)
     if too_large or bytes_so_far + member_bytes > MAX_UNPACKED_BYTES:
         raise UserError(
             f"{archive} unpacks to more than {MAX_UNPACKED_BYTES // 10**9} GB, or holds an image "
-            f"or table of more than {MAX_FILE_BYTES // 10**9} GB. Unpack what you need, and give that."
+            f"or table of more than {MAX_FILE_BYTES // 10**9} GB. Unpack the part that you need."
         )
     return bytes_so_far + member_bytes

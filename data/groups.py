@@ -10,7 +10,9 @@ from data.errors import UserError, examples
 _NO_ID = ("", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-", "?")
 
 
-def screen(samples: pd.DataFrame, decoded: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+def screen(
+    samples: pd.DataFrame, decoded: pd.DataFrame, fewest_classes: int = 2
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The usable rows with `row`, `digest` and `group`; and the others as path and reason."""
     decoded = decoded.set_index("path").loc[samples["path"]].set_axis(samples.index)
     table = samples.assign(row=decoded["row"], digest=decoded["digest"])
@@ -20,7 +22,7 @@ def screen(samples: pd.DataFrame, decoded: pd.DataFrame) -> tuple[pd.DataFrame, 
     reason = reason.mask(reason.index.isin(clash), "the same picture has two labels")
     usable = table[reason == ""].reset_index(drop=True)
     excluded = pd.DataFrame({"path": table["path"], "reason": reason})[reason != ""]
-    _require_classes(usable["label"], excluded)
+    _require_classes(usable["label"], excluded, fewest_classes)
     return usable.assign(group=group_names(usable)).drop(columns=["patient", "lesion"]), excluded
 
 
@@ -49,9 +51,9 @@ def _id_key(ids: pd.Series) -> pd.Series:
     return key.mask(key.isin(_NO_ID))
 
 
-def _require_classes(labels: pd.Series, excluded: pd.DataFrame) -> None:
+def _require_classes(labels: pd.Series, excluded: pd.DataFrame, fewest: int) -> None:
     classes = labels.unique()
-    if len(classes) < 2:
+    if len(classes) < fewest:
         found = f"Only the class '{classes[0]}' has" if len(classes) else "No class has"
         left_out = f" Left out: {examples(excluded['path'] + ': ' + excluded['reason'])}."
         raise UserError(

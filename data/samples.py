@@ -24,7 +24,8 @@ from data.pixel_tables import is_hmnist
 from data.settings import LabelSettings
 from data.tables import read_cells
 
-OWN_COLUMNS = ["image_id", "path", "label", "group", "split", "patient", "lesion", "row", "digest"]
+OWN_COLUMNS = ["image_id", "path", "label", "group", "split", "fold"]
+OWN_COLUMNS += ["patient", "lesion", "row", "digest"]
 _MAX_MISSING_SHARE = 0.2
 
 
@@ -34,6 +35,10 @@ class Samples:
     """image_id, path, label, patient, lesion and split, then the user's own columns."""
     excluded: list[tuple[str, str]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def grouped(self) -> bool:
+        return bool((self.table[["patient", "lesion"]] != "").to_numpy().any())
 
 
 def find_samples(files: DataFiles, labels_file: Path | None, settings: LabelSettings) -> Samples:

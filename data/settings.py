@@ -68,6 +68,8 @@ class SplitSettings(Settings):
     """Share of each class for validation."""
     test: float = Field(0.2, gt=0, lt=1)
     """Share of each class for the test."""
+    folds: int = Field(0, ge=0, le=50)
+    """Cross-validate: all that is not test is dealt into this many folds. 0: one validation."""
     keep_given: bool = True
     """Keep a split that the data brings: `train` and `test` folders, or a `split` column."""
     seed: int = 0
@@ -77,6 +79,8 @@ class SplitSettings(Settings):
     def _leave_training_rows(self) -> Self:
         if self.val + self.test >= 1:
             raise ValueError("val and test must add up to less than 1")
+        if self.folds == 1:
+            raise ValueError("folds must be 0, or at least 2")
         return self
 
 

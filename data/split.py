@@ -64,6 +64,17 @@ def assign_splits(table: pd.DataFrame, given: pd.Series, settings: SplitSettings
     return splits
 
 
+def assign_folds(table: pd.DataFrame, settings: SplitSettings) -> pd.Series:
+    """The fold, from 1, in which each row is validation. 0: never, as its class has one group."""
+    shares = dict.fromkeys(map(str, range(1, settings.folds + 1)), 1 / settings.folds)
+    folds = _carve(table, shares, settings.seed).astype(int)
+    in_one_fold = folds.groupby(table["label"]).transform("nunique") == 1
+    folds = folds.mask(table["group"].isin(table["group"][in_one_fold]), 0)
+    if folds[folds > 0].nunique() < settings.folds:
+        raise UserError(f"There are too few groups for {settings.folds} folds. Lower split.folds.")
+    return folds
+
+
 def _split_name(word: str) -> str:
     return SPLIT_WORDS.get(word.casefold(), word)
 

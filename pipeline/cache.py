@@ -85,7 +85,7 @@ class Cache:
 
     def job(self, task: Task, threads: int, device: str) -> Job:
         inputs = {name: self.path(source) for name, source in task.inputs.items()}
-        return Job(inputs, self.work_folder(task), threads, device)
+        return Job(inputs, self.work_folder(task), threads, device, task.fold)
 
     def discard(self, task: Task) -> None:
         shutil.rmtree(self.work_folder(task), ignore_errors=True)
@@ -127,7 +127,7 @@ class Cache:
             return "not run yet"
         before, after = dict(flatten(last["settings"])), dict(flatten(now["settings"]))
         changes = [
-            f"{key} changed from {before.get(key)} to {after.get(key)}"
+            _change(key, before.get(key), after.get(key))
             for key in after | before
             if before.get(key) != after.get(key)
         ]
@@ -169,6 +169,11 @@ class Cache:
         digests = read_notes(folder / _CONTENTS)
         found = self.digests.of_files(str(folder / name) for name in digests)
         return Entry(folder, digests) if digests and found == list(digests.values()) else None
+
+
+def _change(key: str, before: object, after: object) -> str:
+    values = f" from {before} to {after}"
+    return f"{key} changed{values if len(values) < 100 else ''}"
 
 
 def _key(task: Task, identity: dict[str, Any]) -> str:

@@ -2,8 +2,8 @@
 
 import shutil
 
+from pipeline.model_files import last_model
 from pipeline.run import Run
-from pipeline.storage import read_json
 
 
 def clean(run: Run, dry_run: bool) -> str:
@@ -25,6 +25,6 @@ def _needed(run: Run) -> set[str]:
         # Until a task is done again, its last result may prove to be the current one.
         if not cache.entry(task) and (last := cache.last_entry(task)):
             names.add(last.folder.name)
-    if model := cache.entry(plan.ensemble) or cache.last_entry(plan.ensemble):
-        names |= set(read_json(model.folder / "model.json")["members"])
+    if model := last_model(run):
+        names |= {file.parent.name for file in model.weights}
     return names

@@ -5,16 +5,20 @@ import io
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from data.errors import UserError
 from pipeline.stage_names import STAGES
 
+_MODEL = "a run's folder, or an exported one"
 _COMMANDS = """other commands (each has its own --help):
-  status RUN                  what is done, what is stale and why
-  review RUN [--apply FILE]   where the review page is; record the decisions made on it
-  clean RUN                   free the cached results of earlier settings
-  predict RUN IMAGES --csv F  the final model's probabilities for image files or folders
-  export RUN FOLDER --images  an arm's balanced training set as class folders
+  status RUN                      what is done, what is stale and why
+  review RUN [--apply FILE]       where the review page is; record the decisions made on it
+  predict RUN IMAGES --csv FILE   the final model's probabilities for image files or folders
+  evaluate RUN --data D --out F   its report on an outside labelled set
+  export RUN FOLDER [--onnx]      a folder that predicts without the run
+  export RUN FOLDER --images      an arm's balanced training set as class folders
+  clean RUN                       free the cached results of earlier settings
 
 Without --data or --out, the demo runs on drawn images.
 lesionforge is a research tool, not a medical device."""
@@ -28,6 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         "review": _review,
         "clean": _clean,
         "predict": _predict,
+        "evaluate": _evaluate,
         "export": _export,
     }
     name = arguments.pop(0) if arguments and arguments[0] in commands else "run"
@@ -112,36 +117,84 @@ def _clean(arguments: list[str]) -> None:
 
 
 def _predict(arguments: list[str]) -> None:
-    parser = _parser("predict", "Give the final model's calibrated probabilities for new images.")
-    parser.add_argument("images", type=_existing, nargs="+", metavar="IMAGE_OR_FOLDER")
-    parser.add_argument("--csv", type=Path, required=True, metavar="FILE", help="where to write")
+    parser = _parser("predict", "Give calibrated probabilities for new images.", _MODEL)
+    add = parser.add_argument
+    add("images", type=_existing, nargs="+", metavar="IMAGE_OR_FOLDER")
+    add("--csv", type=Path, required=True, metavar="FILE", help="where to write")
+    add("--gradcam", type=Path, metavar="FOLDER", help="also picture where the model looked")
     options = parser.parse_args(arguments)
 
-    from pipeline.predict import predict_files
-    from pipeline.run import Run
+    from data.tables import write_for_users
+    from pipeline.model import Model
+    from pipeline.predict import check_target, predict_files
 
-    print(predict_files(Run.open(options.run), options.images, options.csv))
+    check_target(model := Model.open(options.run), options.csv)
+    table, problems = predict_files(model, options.images, options.gradcam)
+    write_for_users(table, options.csv)
+    for path, problem in problems.items():
+        print(f"Left out {path}: {problem}", file=sys.stderr)
+    print(f"Wrote {len(table):,} of {len(table) + len(problems):,} files to {options.csv}.")
+    for flag, count in table["flag"][table["flag"] != ""].value_counts().items():
+        print(f"Flagged, {flag}: {count:,}.")
+
+
+def _evaluate(arguments: list[str]) -> None:
+    parser = _parser("evaluate", "Report on an outside labelled set.", _MODEL)
+    add = parser.add_argument
+    add("--data", type=_data, required=True, metavar="PATH", help="a folder or archive")
+    add("--labels", type=_file, metavar="FILE", help="the label table, if not among the data")
+    add("--out", type=Path, required=True, metavar="FOLDER", help="a new or empty folder")
+    several: dict[str, Any] = {"action": "append", "default": []}
+    add("--map", type=_meaning, metavar="LABEL=CLASS,...", help="what a label means", **several)
+    add("--set", metavar="KEY=VALUE", help="a setting of labels or report", **several)
+    options = parser.parse_args(arguments)
+
+    from pipeline.evaluate import evaluate, evaluation_settings
+    from pipeline.model import Model
+
+    config = evaluation_settings(options.data, options.labels, options.set)
+    page = evaluate(Model.open(options.run), config, options.out, dict(options.map))
+    print(*page.notes, *page.prose(), f"Report: {options.out / 'report.html'}", sep="\n")
 
 
 def _export(arguments: list[str]) -> None:
     from data.settings import ARMS
 
-    parser = _parser("export", "Write an arm's balanced training set as class folders.")
-    parser.add_argument("folder", type=Path, metavar="FOLDER", help="a new or empty folder")
-    parser.add_argument("--images", action="store_true", required=True, help="export the images")
-    parser.add_argument("--arm", choices=ARMS, help="by default, the arm that compare chose")
+    parser = _parser("export", "Write a folder that predicts without the run.", _MODEL)
+    add, add_kind = parser.add_argument, parser.add_mutually_exclusive_group().add_argument
+    add("folder", type=Path, metavar="FOLDER", help="a new or empty folder")
+    add_kind("--onnx", action="store_true", help="add the whole ensemble as one ONNX model")
+    add_kind("--images", action="store_true", help="write a balanced training set instead")
+    add("--arm", choices=ARMS, help="with --images; by default, the arm that compare chose")
+    add("--fold", type=int, help="with --images; by default, the first")
     options = parser.parse_args(arguments)
+    if options.images:
+        from pipeline.export_images import export_images
+        from pipeline.run import Run
 
-    from pipeline.export_images import export_images
-    from pipeline.run import Run
+        print(export_images(Run.open(options.run), options.folder, options.arm, options.fold))
+    elif options.arm or options.fold:
+        parser.error("--arm and --fold go with --images")
+    else:
+        from pipeline.export_model import export_model
+        from pipeline.model import Model
 
-    print(export_images(Run.open(options.run), options.folder, options.arm))
+        print(export_model(Model.open(options.run), options.folder, options.onnx))
 
 
-def _parser(command: str, description: str) -> argparse.ArgumentParser:
+def _parser(
+    command: str, description: str, run: str = "the run's folder"
+) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(f"lesionforge {command}", description=description)
-    parser.add_argument("run", type=Path, metavar="RUN", help="the run's folder")
+    parser.add_argument("run", type=Path, metavar="RUN", help=run)
     return parser
+
+
+def _meaning(text: str) -> tuple[str, list[str]]:
+    label, equals, classes = text.rpartition("=")
+    if not equals:
+        raise UserError(f"--map takes LABEL=CLASS, such as Cancer=mel,bcc, and not '{text}'.")
+    return label, [name for name in classes.split(",") if name.strip()]
 
 
 def _existing(text: str) -> Path:

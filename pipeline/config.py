@@ -6,6 +6,7 @@ from typing import Any, Literal, get_args
 from pydantic import Field, field_validator
 
 from data.download import HAM10000, download_folder
+from data.errors import UserError
 from data.settings import (
     ARMS,
     CONTROL,
@@ -51,8 +52,6 @@ class TrainSettings(Settings):
     """The ensemble's backbones: short names, timm names, or names from `train.per_backbone`."""
     arms: Several[Arm | Literal["chosen"]] = Field(["chosen"], min_length=1)
     """An ensemble is trained on each. The final one is the chosen arm's, else the last one's."""
-    seeds: Several[int] = Field([0], min_length=1)
-    """Every backbone is trained once for each seed."""
     recipe: Training = Training()
     """How all backbones are trained."""
     per_backbone: dict[str, dict[str, Any]] = {}
@@ -64,6 +63,13 @@ class TrainSettings(Settings):
         )
 
 
+class ReportSettings(Settings):
+    subgroups: Several[str] = []
+    """Columns to break the results down by, besides sex, age, site and skin type."""
+    mistakes: int = Field(12, ge=0, le=200)
+    """Confident errors shown as pictures. 0 keeps patients' images out of the report."""
+
+
 class ComputeSettings(Settings):
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
     """`auto` takes CUDA, else MPS, else the CPU."""
@@ -73,6 +79,11 @@ class ComputeSettings(Settings):
     """Threads for one model; on a CPU they change its weights. 0: a quarter of the cores."""
     workers: int = Field(0, ge=0)
     """Models trained side by side. 0: as many as the cores allow, or one on a GPU."""
+
+    @property
+    def arithmetic(self) -> dict[str, Any]:
+        """The settings that change a network's results."""
+        return {"precision": self.precision, "threads": self.threads}
 
 
 class Config(Settings):
@@ -92,6 +103,14 @@ class Config(Settings):
     """Scale all steps so that a whole run takes about this long here. The steps are then saved."""
     decision: DecisionRule = "balanced"
     """`balanced` lets every class count the same; `most_probable` favours common classes."""
+    seeds: Several[int] = Field([0], min_length=1)
+    """Every backbone of the ensemble is trained once for each seed."""
+    malignant: Several[str] = []
+    """The malignant classes. Empty: recognise them, if all class names are usual ones."""
+    sensitivity: float = Field(0.95, gt=0, le=1)
+    """Share of validation's malignant images that the threshold for malignancy must find."""
+    licence: str = ""
+    """The data's licence, for the model card. Empty: what the data itself shows."""
     labels: LabelSettings = LabelSettings()
     split: SplitSettings = SplitSettings()
     balance: BalanceSettings = BalanceSettings()
@@ -101,6 +120,7 @@ class Config(Settings):
     augment: AugmentSettings = AugmentSettings()
     compare: CompareSettings = CompareSettings()
     train: TrainSettings = TrainSettings()
+    report: ReportSettings = ReportSettings()
     compute: ComputeSettings = ComputeSettings()
 
     @property
@@ -108,3 +128,9 @@ class Config(Settings):
         if self.data == HAM10000:
             return download_folder()
         return Path(self.data) if self.data else None
+
+    def refuse_inside_data(self, path: Path) -> None:
+        if self.data_path and path.resolve().is_relative_to(self.data_path):
+            raise UserError(
+                f"{path} lies inside the data, where nothing is written. Choose another."
+            )

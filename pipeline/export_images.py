@@ -1,9 +1,5 @@
 """An arm's balanced training set as class folders."""
 
-import re
-import shutil
-import tempfile
-from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -18,26 +14,24 @@ from data.store import in_parallel, open_pool
 from data.tables import write_for_users
 from pipeline.frames import read_frame
 from pipeline.machine import cores
+from pipeline.output_folders import new_folder, safe_names
 from pipeline.run import Run
 
-_RESERVED_ON_WINDOWS = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 
-
-def export_images(run: Run, folder: Path, arm: Arm | None) -> str:
+def export_images(run: Run, folder: Path, arm: Arm | None, fold_number: int | None) -> str:
     """Without `arm`, the one that `compare` chose. Returns what was written."""
-    folder = folder.resolve()
-    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-        raise UserError(f"{folder} already holds files. Give a new or empty folder.")
-    run.refuse_inside_data(folder)
+    run.config.refuse_inside_data(folder)
     plan = run.plan()
+    if not (fold := plan.folds.get(fold_number or plan.first_fold.number)):
+        raise UserError(f"This run has no fold {fold_number}.")
     if not (arm := arm or plan.chosen_arm):
         raise UserError("No arm has been chosen yet. Name one with --arm, or run --until compare.")
     if arm not in [*run.config.compare.arms, *run.config.train.arms]:
         raise UserError(f"This run has no arm {arm}. Add it to compare.arms, and run again.")
-    entry = run.ensure(plan.training_set(arm))
+    entry = run.ensure(fold.training_set(arm))
     table = materialise(read_frame(entry.folder / "training_set.json"), run.config.balance)
     pools = {
-        source: open_pool(run.cache.path(plan.pool(source))) for source in set(table["source"])
+        source: open_pool(run.cache.path(fold.pool(source))) for source in set(table["source"])
     }
     size = pools["real"].shape[1]
 
@@ -47,9 +41,7 @@ def export_images(run: Run, folder: Path, arm: Arm | None) -> str:
     table["path"] = table["label"].map(safe_names(table["label"])) + "/" + stems + ".png"
     table["parent"] = table["parent"].mask(table["source"] == "real", table["image_id"])
 
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=f".{folder.name}.", dir=folder.parent) as scratch:
-        unfinished = Path(scratch) / "images"
+    with new_folder(folder) as unfinished:
 
         def write(item: tuple[tuple[str, int], list[str]]) -> None:
             (source, row), paths = item
@@ -66,21 +58,5 @@ def export_images(run: Run, folder: Path, arm: Arm | None) -> str:
         for _ in tqdm(written, "images", len(images), leave=False, disable=None):
             pass
         write_for_users(table[["path", "label", "source", "parent"]], unfinished / "images.csv")
-        shutil.rmtree(folder, ignore_errors=True)  # empty, if it is there
-        unfinished.rename(folder)
     sources = ", ".join(f"{n:,} {source}" for source, n in table["source"].value_counts().items())
     return f"Wrote the arm {arm} to {folder}: {sources}."
-
-
-def safe_names(names: Iterable[str]) -> dict[str, str]:
-    """A distinct file name for each, also where letter case does not count."""
-    result = {}
-    taken: set[str] = set()
-    for name in sorted(set(names)):
-        plain = re.sub(r"[^\w. -]", "_", name)[:60].strip(". -") or "_"
-        safe = plain = f"_{plain}" if _RESERVED_ON_WINDOWS.fullmatch(plain) else plain
-        while safe.casefold() in taken:
-            safe = f"{plain}~{len(taken)}"
-        taken.add(safe.casefold())
-        result[name] = safe
-    return result

@@ -47,7 +47,7 @@ class Preparation:
     def _check(self, tasks: Sequence[Task]) -> None:
         if not (backbones := list(dict.fromkeys(b for task in tasks for b in task.backbones))):
             return
-        config, needs_bank = self.plan.config, any(task.stage == "bank" for task in tasks)
+        config, needs_bank = self.plan.config, any("bank" in task.settings for task in tasks)
         self.console.say("Fetching and checking the starting weights.")
         arguments = backbones, needs_bank, config.compute.device
         device = self.pool.submit(call, "preflight:check", *arguments).result()

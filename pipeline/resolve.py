@@ -17,7 +17,8 @@ Table = dict[str, Any]
 
 PRESETS = Path(__file__).parent / "presets"
 PATH_KEYS = ("data", "labels_file", "split_file")
-_KEPT_UNDER_A_NEW_PRESET = (*PATH_KEYS, "labels", "split", "compute")
+_KEPT_UNDER_A_NEW_PRESET: tuple[str, ...] = (*PATH_KEYS, "labels", "split", "compute")
+_KEPT_UNDER_A_NEW_PRESET += ("malignant", "licence", "report")
 
 
 def resolve(

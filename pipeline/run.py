@@ -19,7 +19,7 @@ from pipeline.resolve import read_toml, resolve
 from pipeline.run_folder import Publisher, RunFolder
 from pipeline.scheduler import Scheduler
 from pipeline.stage_names import STAGES
-from pipeline.tasks import PUBLIC, Task
+from pipeline.tasks import PUBLIC, Task, public_name
 
 
 class Run:
@@ -66,7 +66,7 @@ class Run:
         return lines
 
     def execute(self, until: str | None = None, only: str | None = None) -> None:
-        self.refuse_inside_data(self.folder.path)
+        self.config.refuse_inside_data(self.folder.path)
         with self.folder.claimed():
             console = Console(self.folder.log)
             publisher = Publisher(self.folder, self.cache.digests)
@@ -89,12 +89,6 @@ class Run:
             job = self.cache.job(task, threads=1, device="cpu")
             executor.execute(task.function, job, task.settings)
             return self.cache.store(task, job.out)
-
-    def refuse_inside_data(self, folder: Path) -> None:
-        if self.config.data_path and folder.resolve().is_relative_to(self.config.data_path):
-            raise UserError(
-                f"{folder} lies inside the data, where nothing is written. Choose another."
-            )
 
     def _work(
         self, until: str | None, only: str | None, console: Console, publisher: Publisher
@@ -134,8 +128,8 @@ class Run:
         self.cache.remember(plan.tasks)
         if report := self.cache.entry(plan.report):
             console.say(f"\n{report.message}\n")
-        if plan.uses("gan") and self.cache.entry(plan.review):
-            console.say(f"Generated images: {top / 'review.html'}")
+        for review in filter(self.cache.entry, plan.reviews):
+            console.say(f"Generated images: {top / public_name('review.html', review.fold)}")
         console.say(
             f"Report: {top / 'report.html'}"
             if report

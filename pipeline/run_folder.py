@@ -106,7 +106,7 @@ class Publisher:
             if wanted != found:
                 self._withdraw(name)
                 unfinished = target.with_name(f".{target.name}.tmp")
-                target.parent.mkdir(exist_ok=True)
+                target.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(source, unfinished)
                 unfinished.replace(target)
             if self._published.get(name) != wanted:

@@ -13,6 +13,10 @@ PUBLIC = "public"
 """Whatever a task writes in this folder appears at the top of the run."""
 
 
+def public_name(name: str, fold: int) -> str:
+    return f"folds/{fold}/{name}" if fold else name
+
+
 @dataclass(frozen=True)
 class Output:
     """A file that another task writes."""
@@ -31,6 +35,7 @@ class ImagesIn:
 
 
 Source = Output | ImagesIn | Path
+Inputs = dict[str, Source]
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +51,7 @@ class Task:
     after: tuple["Task", ...] = ()
     """Tasks whose result decides what this one is."""
     takes_all_cores: bool = False
+    fold: int = 0
 
     def __getitem__(self, file: str) -> Output:
         return Output(self, file)
@@ -69,6 +75,7 @@ class Job:
     """Outlives an interruption, so that the job can resume from what it left there."""
     threads: int
     device: str
+    fold: int = 0
     _reported_at: float = 0.0
 
     @property
@@ -80,7 +87,7 @@ class Job:
         return self.folder / "progress.json"
 
     def public(self, name: str) -> Path:
-        path = self.out / PUBLIC / name
+        path = self.out / PUBLIC / public_name(name, self.fold)
         path.parent.mkdir(parents=True, exist_ok=True)
         return path
 

@@ -2,64 +2,89 @@
 
 import importlib.metadata
 import textwrap
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import tomli_w
 
-from data.settings import Arm
 from data.tables import write_for_users
 from pipeline.frames import records
-from pipeline.plan import Member
 from pipeline.rendering import data_url, render
-from pipeline.report import figures, summary
-from pipeline.report.results import Results
-from pipeline.storage import read_json, write_json
-from pipeline.tasks import Job
+from pipeline.report.assessment import Assessment
+from pipeline.report.model_summary import MEASURE_NAMES
+from pipeline.storage import write_atomically, write_json
 
-_DRAWN = "These images are drawn. The results show that the stages work, and nothing about skin."
-_LIBRARIES = ("torch", "timm", "imaug", "numpy", "scikit-learn", "pillow")
+_LIBRARIES = ("lesionforge", "torch", "timm", "imaug", "numpy", "scikit-learn", "pillow")
 
 
-def write_report(
-    job: Job, members: list[Member], final_arm: Arm, drawn: bool, settings: dict[str, Any]
-) -> None:
-    results = Results(job.inputs, members, final_arm, settings["decision"])
-    findings = read_json(job.inputs["findings"])
-    warnings = [_DRAWN] * drawn + [findings["warning"]] * bool(findings["warning"])
-    near = read_json(job.inputs["near duplicates"])
-    (warnings if near["crossing"] else findings["notes"]).extend(near["notes"])
-    warnings += summary.warnings(results)
-    sentences = summary.sentences(results)
+@dataclass(frozen=True)
+class Page:
+    title: str
+    assessment: Assessment
+    summary: list[str]
+    warnings: list[str]
+    notes: list[str]
+    tables: dict[str, pd.DataFrame]
+    charts: dict[str, bytes]
+    mistakes: list[dict[str, Any]]
+    settings: dict[str, Any]
+    facts: dict[str, Any]
 
-    tables = {}
-    for name, table in results.tables().items():
-        write_for_users(table, job.public(f"tables/{name}.csv"))
-        tables[name] = records(table)
-    charts = figures.draw_all(results)
-    for name, svg in charts.items():
-        job.public(f"figures/{name}.svg").write_bytes(svg)
-    facts = {
-        "split": "test",
-        "classes": results.classes,
-        "final_arm": final_arm,
-        "flagged_arms": results.flagged,
-        "decision": results.decision,
-        "summary": sentences,
-        "warnings": warnings,
-        "versions": {name: importlib.metadata.version(name) for name in _LIBRARIES},
-    }
-    overall = {row["measure"]: row["value"] for row in tables["final"] if not row["label"]}
-    write_json(job.public("metrics.json"), overall | facts | {"tables": tables})
-    render(
-        "report.html",
-        job.public("report.html"),
-        **facts,
-        tables=tables,
-        charts={name: data_url(svg, "image/svg+xml") for name, svg in charts.items()},
-        names=summary.MEASURE_NAMES,
-        notes=findings["notes"],
-        cheap_backbone=members[0].backbone,
-        settings=tomli_w.dumps(settings),
+    def write(self, folder: Path) -> None:
+        (folder / "tables").mkdir(parents=True, exist_ok=True)
+        mistakes = {"mistakes": pd.DataFrame(self.mistakes).iloc[:, :-1]} if self.mistakes else {}
+        tables = {}
+        for name, table in (self.tables | mistakes).items():
+            write_for_users(table, folder / f"tables/{name}.csv")
+            tables[name] = records(table)
+        for name, svg in self.charts.items():
+            write_atomically(folder / f"figures/{name}.svg", svg)
+        decider = self.assessment.decider
+        facts = self.facts | {
+            "classes": decider.classes,
+            "decision": decider.rule,
+            "temperature": decider.calibration.temperature,
+            "malignant": decider.malignant,
+            "wanted_sensitivity": decider.wanted_sensitivity,
+            "threshold": decider.threshold,
+            "summary": self.summary,
+            "warnings": self.warnings,
+            "versions": {name: _version(name) for name in _LIBRARIES},
+        }
+        overall = {row["measure"]: row["value"] for row in tables["final"] if not row["label"]}
+        write_json(folder / "metrics.json", overall | facts | {"tables": tables})
+        render(
+            "report.html",
+            folder / "report.html",
+            **facts,
+            title=self.title,
+            tables=tables,
+            charts={name: data_url(svg, "image/svg+xml") for name, svg in self.charts.items()},
+            mistakes=self.mistakes,
+            names=MEASURE_NAMES,
+            notes=self.notes,
+            settings=tomli_w.dumps(self.settings),
+        )
+
+    def prose(self) -> list[str]:
+        lines = [*self.summary, *self.warnings]
+        return [textwrap.fill(line, 100, subsequent_indent="  ") for line in lines]
+
+
+def flow_of_images(reasons: Iterable[str], used: Mapping[str, int]) -> pd.DataFrame:
+    """From all that was found, through each reason to leave something out, to each use."""
+    left_out = pd.Series([reason.partition(":")[0] for reason in reasons]).value_counts()
+    rows = [("found", "images and rows", left_out.sum() + sum(used.values()))]
+    rows += [("left out", str(reason), count) for reason, count in left_out.items()]
+    rows += [("used", use, count) for use, count in used.items()]
+    return pd.DataFrame(rows, columns=["part", "name", "images"])
+
+
+def _version(library: str) -> str:
+    """A clone runs without being installed."""
+    return next(
+        (d.version for d in importlib.metadata.distributions(name=library)), "not installed"
     )
-    prose = [textwrap.fill(line, 100, subsequent_indent="  ") for line in [*sentences, *warnings]]
-    job.say(*summary.terminal_table(results), *prose)

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pandas as pd
+
 from data.errors import UserError
 from pipeline.frames import read_frame
 from pipeline.review.decisions import apply
@@ -10,15 +12,16 @@ from pipeline.run import Run
 
 def review(run: Run, decisions: Path | None) -> None:
     plan, folder = run.plan(), run.folder.path
-    if not plan.uses("gan"):
+    if not plan.reviews:
         raise UserError("No arm of this run uses generated images, so there is nothing to review.")
-    if not (judged := run.cache.entry(plan.gate)):
+    if not (judged := [e for fold in plan.folds.values() if (e := run.cache.entry(fold.gate))]):
         raise UserError(
             f"There are no samples to review yet. Run: lesionforge --out {folder} --until gate"
         )
     if decisions:
         with run.folder.claimed():
-            held = apply(decisions, run.folder.decisions, read_frame(judged.folder / "scores.json"))
+            samples = pd.concat(read_frame(entry.folder / "scores.json") for entry in judged)
+            held = apply(decisions, run.folder.decisions, samples)
         print(f"Recorded. {len(held):,} decisions now override the gate.")
     Run.open(folder).execute(until="gate")
     if not decisions:

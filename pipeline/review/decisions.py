@@ -22,7 +22,9 @@ def stored(folder: Path, generator: str) -> pd.DataFrame:
 
 def apply(file: Path, folder: Path, samples: pd.DataFrame) -> pd.DataFrame:
     """Add the decisions in `file` to the stored ones. Returns all that now hold."""
-    generator, new = samples["generator"].iloc[0], _read(file)
+    new, known_generators = _read(file), samples["generator"].unique()  # one for each fold
+    generator = next((g for g in new["generator"] if g in known_generators), known_generators[0])
+    samples = samples[samples["generator"] == generator]
     if others := set(new["generator"]) - {generator}:
         raise UserError(
             f"{file.name} was made for the samples of {examples(others)}, and this run now has "
@@ -71,7 +73,9 @@ def keep_samples(job: Job) -> None:
         + (f" Review says: {row.review}." if row.review else "")
         for row in verdicts.itertuples()
     ]
-    if any(path.stem != generator for path in job.inputs["decisions"].glob("*.csv")):
+    if not job.fold and any(
+        path.stem != generator for path in job.inputs["decisions"].glob("*.csv")
+    ):
         lines.append("Decisions about another generator's samples are stored, and do not apply.")
     job.say(*lines)
 

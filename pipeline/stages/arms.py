@@ -2,20 +2,19 @@
 
 from typing import Any
 
-import numpy as np
-
-from data.balancing import build_training_set, source_reveals_class
+from data.balancing import build_training_set
 from data.settings import CONTROL, Arm, BalanceSettings
 from ensemble.choice import choose_arm
+from ensemble.metrics import Floats
 from pipeline.frames import (
-    classes_of,
     group_numbers,
     label_numbers,
     read_frame,
     records,
     write_frame,
 )
-from pipeline.plan import Member
+from pipeline.members import Member
+from pipeline.stages.member_results import MemberResults, grouped
 from pipeline.storage import write_json
 from pipeline.tasks import Job
 
@@ -32,15 +31,13 @@ def choose(job: Job, members: list[Member]) -> None:
     if not members:
         write_json(job.out / "choice.json", {"arm": CONTROL, "evidence": []})
         return
-    sets = {member.arm: read_frame(job.inputs[f"training set {member.arm}"]) for member in members}
-    probabilities: dict[str, list[Any]] = {
-        arm: [np.load(job.inputs[f"{m.name} val.npy"]) for m in members if m.arm == arm]
-        for arm in sets
+    results, validation = MemberResults(job.inputs, members), read_frame(job.inputs["val"])
+    probabilities: dict[str, list[Floats]] = {
+        arm: [results.mean(folds, "val") for folds in grouped(own, lambda m: m.seed).values()]
+        for arm, own in results.by_arm.items()
     }
-    validation = read_frame(job.inputs["val"])
-    labels = label_numbers(validation, classes_of(sets[CONTROL]))
-    flagged = [arm for arm, table in sets.items() if source_reveals_class(table)]
-    arm, evidence = choose_arm(probabilities, labels, group_numbers(validation), flagged)
+    labels = label_numbers(validation, results.classes)
+    arm, evidence = choose_arm(probabilities, labels, group_numbers(validation), results.flagged)
     write_json(job.out / "choice.json", {"arm": arm, "evidence": records(evidence)})
     scores = ", ".join(f"{row.arm} {row.val_macro_auc:.3f}" for row in evidence.itertuples())
     job.say(f"Validation macro AUC: {scores}.", f"Chosen: {arm}.")

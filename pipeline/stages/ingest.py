@@ -1,15 +1,20 @@
 """The ingest stage: labels, pixels, and which images are usable."""
 
+from collections.abc import Sequence
+
 import pandas as pd
 
+from data.diagnoses import malignant_classes
 from data.errors import examples
 from data.files import DataFiles
 from data.groups import screen
-from data.samples import find_samples
+from data.licences import licence_of
+from data.samples import OWN_COLUMNS, Samples, find_samples
 from data.settings import LabelSettings
 from data.store import build_store
+from data.subgroups import subgroup_columns
 from data.tables import write_for_users
-from pipeline.frames import read_frame, write_frame
+from pipeline.frames import classes_of, read_frame, write_frame
 from pipeline.storage import read_json, write_json
 from pipeline.tasks import Job
 
@@ -35,19 +40,43 @@ def decode_images(job: Job, image_size: int) -> None:
 
 
 def screen_images(job: Job) -> None:
-    samples, findings = read_frame(job.inputs["samples"]), read_json(job.inputs["findings"])
-    usable, unusable = screen(samples, read_frame(job.inputs["decoded"]))
-    excluded = pd.DataFrame(
-        [*findings["excluded"], *unusable.to_numpy().tolist()], columns=["path", "reason"]
-    )
-    notes = findings["notes"] + [
-        f"Left out, {reason}: {len(paths):,}, such as {examples(paths[:2])}."
-        for reason, paths in excluded.groupby(excluded["reason"].str.split(":").str[0])["path"]
-    ]
-    grouped = bool((samples[["patient", "lesion"]] != "").to_numpy().any())
+    samples = Samples(read_frame(job.inputs["samples"]), **read_json(job.inputs["findings"]))
+    usable, unusable = screen(samples.table, read_frame(job.inputs["decoded"]))
+    excluded, notes = left_out(samples.excluded, unusable)
+    findings = {
+        "notes": samples.notes + notes,
+        "warnings": [] if samples.grouped else [UNGROUPED],
+        "left_out": excluded["reason"].tolist(),
+        "classes": classes_of(usable),
+        "columns": usable.columns.difference(OWN_COLUMNS, sort=False).tolist(),
+        "licence": licence_of(usable),
+    }
     write_frame(usable, job.out / "usable.json")
-    write_json(job.out / "findings.json", {"notes": notes, "warning": "" if grouped else UNGROUPED})
+    write_json(job.out / "findings.json", findings)
     write_for_users(excluded, job.public("excluded.csv"))
     counts = ", ".join(f"{label} {n:,}" for label, n in usable["label"].value_counts().items())
     total = f"{len(usable):,} images in {usable['group'].nunique():,} groups: {counts}."
-    job.say(*notes, total, *([] if grouped else [UNGROUPED]))
+    job.say(*findings["notes"], total, *findings["warnings"])
+
+
+def left_out(
+    unlabelled: Sequence[tuple[str, str]], *others: pd.DataFrame
+) -> tuple[pd.DataFrame, list[str]]:
+    """One table of path and reason, and a sentence for each kind of reason."""
+    rows = [*unlabelled, *(row for table in others for row in table.to_numpy().tolist())]
+    table = pd.DataFrame(rows, columns=["path", "reason"], dtype=str)
+    return table, [
+        f"Left out, {reason}: {len(paths):,}, such as {examples(paths[:2])}."
+        for reason, paths in table.groupby(table["reason"].str.split(":").str[0])["path"]
+    ]
+
+
+def find_names(job: Job, malignant: list[str], subgroups: list[str]) -> None:
+    """The classes and columns that the report will need; a wrong name stops the run early."""
+    findings = read_json(job.inputs["findings"])
+    write_json(job.out / "subgroups.json", subgroup_columns(findings["columns"], subgroups))
+    write_json(
+        job.out / "malignant.json", found := malignant_classes(findings["classes"], malignant)
+    )
+    if found:
+        job.say(f"Counted as malignant: {', '.join(found)}.")

@@ -6,10 +6,11 @@ import pandas as pd
 from data.near_duplicates import near_pairs, picture_hashes
 from data.selection import Selection
 from data.settings import SPLITS, SplitSettings
-from data.split import assign_splits, read_split_file
+from data.split import assign_folds, assign_splits, read_split_file
 from data.store import open_pool
 from data.tables import write_for_users
 from pipeline.frames import read_frame, write_frame
+from pipeline.members import in_fold
 from pipeline.storage import write_json
 from pipeline.tasks import Job
 
@@ -25,18 +26,34 @@ def split_images(job: Job, split: SplitSettings) -> None:
         given = table["split"] if split.keep_given else pd.Series("", table.index)
     table["split"] = assign_splits(table, given, split)
 
-    parts = {name: table[table["split"] == name].assign(source="real") for name in SPLITS}
-    for name, part in parts.items():
-        write_frame(
-            part[["image_id", "label", "group", "source", *_STORED]], job.out / f"{name}.json"
-        )
-    write_frame(parts["test"][["source", *_STORED]], job.out / "test_images.json")
-    write_frame(table[["image_id", "label", "group", "split", *_STORED]], job.out / "usable.json")
-    write_json(job.out / "sizes.json", {name: len(part) for name, part in parts.items()})
     own = table.columns.difference(_MANIFEST + _STORED, sort=False)
-    write_for_users(table[[*_MANIFEST, *own]], job.public("manifest.csv"))
-    sizes = ", ".join(f"{name} {len(part):,}" for name, part in parts.items())
-    job.say(f"{'As given' if (given != '').any() else 'By group, stratified'}: {sizes}.")
+    test = table["split"] == "test"
+    if split.folds:
+        table["split"] = table["split"].where(test, "train")
+        table["fold"] = assign_folds(table[~test], split).reindex(table.index, fill_value=0)
+        parts = {"val": table[table["fold"] > 0].sort_values("fold", kind="stable")}
+        for fold in range(1, split.folds + 1):
+            parts[in_fold("train", fold)] = table[~test & (table["fold"] != fold)]
+            parts[in_fold("val", fold)] = table[table["fold"] == fold]
+    else:
+        parts = {name: table[table["split"] == name] for name in ("train", "val")}
+    parts["test"] = table[test]
+
+    folds = ["fold"] * bool(split.folds)
+    for name, part in parts.items():
+        columns = ["image_id", "label", "group", "source", *_STORED, *folds]
+        write_frame(part.assign(source="real")[columns], job.out / f"{name}.json")
+    write_frame(
+        table[test].assign(source="real")[["source", *_STORED]], job.out / "test_images.json"
+    )
+    write_frame(table[test][["image_id", *own]], job.out / "test_facts.json")
+    write_frame(table[["image_id", "label", "group", "split", *_STORED]], job.out / "usable.json")
+    write_for_users(table[[*_MANIFEST, *folds, *own]], job.public("manifest.csv"))
+    sizes = {name: len(parts.get(in_fold(name, 1), parts.get(name, ()))) for name in SPLITS}
+    write_json(job.out / "sizes.json", sizes)
+    how = "As given" if (given != "").any() else "By group, stratified"
+    each = f", in the first of {split.folds} folds" * bool(split.folds)
+    job.say(f"{how}{each}: {', '.join(f'{name} {size:,}' for name, size in sizes.items())}.")
 
 
 def list_near_duplicates(job: Job) -> None:
@@ -51,8 +68,8 @@ def list_near_duplicates(job: Job) -> None:
     write_for_users(pairs, job.public("near_duplicates.csv"))
     crossing = (pairs["split"] != pairs["other_split"]).sum()
     notes = [
-        f"Pairs from different groups that look nearly the same: {len(pairs):,}, of which "
-        f"{crossing:,} cross the split. See near_duplicates.csv, and give true copies one group."
+        f"Pairs from different groups that look nearly the same: {len(pairs):,}; across the "
+        f"split: {crossing:,}. See near_duplicates.csv, and give true copies one group."
     ] * bool(len(pairs))
     write_json(job.out / "findings.json", {"notes": notes, "crossing": int(crossing)})
     job.say(*notes)

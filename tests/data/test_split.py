@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from data.errors import UserError
 from data.groups import screen
 from data.settings import SplitSettings
-from data.split import assign_splits, read_split_file
+from data.split import assign_folds, assign_splits, read_split_file
 
 
 def table_of(labels, groups=None):
@@ -45,6 +45,20 @@ def test_no_group_lies_on_two_sides_and_every_class_trains(rows):
     table["split"] = split(table)
     assert table.groupby("group")["split"].nunique().max() == 1
     assert set(table["label"][table["split"] == "train"]) == set(table["label"])
+
+
+@settings(derandomize=True, deadline=None, max_examples=60, database=None)
+@given(
+    st.lists(st.tuples(st.sampled_from("abcde"), st.sampled_from("stuvwxyz"))), st.integers(2, 6)
+)
+def test_no_group_lies_in_two_folds_and_every_fold_trains_every_class(rows, folds):
+    rows += [("a", f"alone{number}") for number in range(60)]
+    table = table_of(*map(list, zip(*rows, strict=True)))
+    table["fold"] = assign_folds(table, SplitSettings(folds=folds))
+    assert table.groupby("group")["fold"].nunique().max() == 1
+    assert set(table["fold"][table["group"].str.startswith("alone")]) <= set(range(1, folds + 1))
+    for fold in range(1, folds + 1):
+        assert set(table["label"][table["fold"] != fold]) == set(table["label"])
 
 
 def test_validation_is_carved_from_a_given_training_part():

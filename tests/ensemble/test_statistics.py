@@ -1,12 +1,16 @@
 import numpy as np
 import pytest
 from scipy.special import softmax
+from scipy.stats import binomtest
 from sklearn import metrics
+from sklearn.calibration import calibration_curve
 
-from ensemble.calibration import Calibration
+from ensemble.calibration import Calibration, reliability
 from ensemble.choice import choose_arm
 from ensemble.intervals import HELPED, HURT, Effect, group_weights, paired_effect, verdicts
-from ensemble.metrics import measure
+from ensemble.metrics import brier_score, log_loss, measure
+from ensemble.scoring import Scorer
+from pipeline.report.steps import Step, effects
 
 LABELS = np.repeat([0, 1, 2], [300, 80, 20])
 GROUPS = np.arange(400) // 2
@@ -46,6 +50,34 @@ def test_every_measure_agrees_with_scikit_learn():
             assert ours[name][draw] == pytest.approx(value), name
 
 
+def test_the_measures_of_calibration_agree_with_scikit_learn():
+    probabilities = model(1, 0)
+    assert log_loss(LABELS, probabilities) == pytest.approx(metrics.log_loss(LABELS, probabilities))
+    briers = [metrics.brier_score_loss(c == LABELS, probabilities[:, c]) for c in range(3)]
+    assert brier_score(LABELS, probabilities) == pytest.approx(sum(briers))
+    bins = reliability(probabilities[:, 0], LABELS == 0)[["observed", "stated"]].to_numpy().T
+    assert bins == pytest.approx(
+        np.array(calibration_curve(LABELS == 0, probabilities[:, 0], n_bins=10))
+    )
+
+
+def test_a_class_that_is_always_found_gets_the_exact_interval_over_its_groups():
+    table = Scorer("abc", LABELS, GROUPS).with_intervals(np.eye(3)[LABELS], LABELS)
+    row = table.set_index(["label", "measure"]).loc[("c", "recall")]
+    assert (row.cases, row.value) == (20, 1)
+    assert (row.low, row.high) == pytest.approx(tuple(binomtest(10, 10).proportion_ci()))
+
+
+def test_intervals_cover_the_truth_when_views_of_a_lesion_agree():
+    score, covered = Scorer("abc", LABELS, GROUPS), []
+    for seed in range(100):
+        found = np.random.default_rng(seed).random(200)[GROUPS] < 0.7
+        predicted = np.where(found, LABELS, (LABELS + 1) % 3)
+        table = score.with_intervals(np.eye(3)[predicted], predicted).query("measure == 'recall'")
+        covered.append(((table["low"] < 0.7) & (table["high"] > 0.7))[:2])
+    assert 0.9 <= np.mean(covered) < 1
+
+
 def test_a_measure_without_cases_is_undefined_and_not_zero():
     result = measure(np.array([0, 0, 1]), np.array([0, 0, 0]), np.full((3, 3), 1 / 3))
     assert np.isnan([result["recall"][0, 2], result["precision"][0, 1], result["auc"][0, 2]]).all()
@@ -58,27 +90,27 @@ def test_a_group_is_drawn_as_one():
     assert not np.array_equal(weights[:, 0], weights[:, 2])
 
 
-def recall_verdicts(first_skill, second_skill, seed, seeds=3):
-    weights = group_weights(GROUPS)[:200]
-    outputs = [
-        model(skill, (seed, arm, n))
+def table_of_effects(first_skill, second_skill, seed, seeds=3):
+    """As in the report. Both arms find the same images hard, as real models do."""
+    score, hardness = Scorer("abc", LABELS, GROUPS), model(0, seed) ** 0.7
+    arms = [
+        [score(hardness * model(skill, (seed, arm, n))) for n in range(seeds)]
         for arm, skill in enumerate([first_skill, second_skill])
-        for n in range(seeds)
     ]
-    recall = np.stack([measure(LABELS, p.argmax(1), p, weights)["recall"] for p in outputs])
-    changes = recall[:seeds] - recall[seeds:]
-    return verdicts([paired_effect(changes[..., c], n) for c, n in enumerate([150, 40, 10])])
+    return effects(score, [Step("control", None, arms[1]), Step("arm", "control", arms[0])]).dropna(
+        subset="control"
+    )
 
 
 def test_arms_that_differ_by_seed_alone_are_rarely_called_different():
-    alarms = [bool({HELPED, HURT} & set(recall_verdicts(1, 1, seed))) for seed in range(60)]
-    assert np.mean(alarms) <= 0.05
+    tables = [table_of_effects(1, 1, seed) for seed in range(60)]
+    assert np.mean([table["verdict"].isin([HELPED, HURT]).any() for table in tables]) <= 0.05
 
 
 def test_a_real_difference_needs_three_seeds():
-    assert recall_verdicts(3, 1, 0)[0] == HELPED
-    assert recall_verdicts(1, 3, 0)[0] == HURT
-    assert set(recall_verdicts(3, 1, 0, seeds=2)) == {"not tested"}
+    assert table_of_effects(3, 1, 0)["verdict"].iloc[0] == HELPED
+    assert table_of_effects(1, 3, 0)["verdict"].iloc[0] == HURT
+    assert set(table_of_effects(3, 1, 0, seeds=2)["verdict"]) == {"not tested"}
 
 
 def test_many_comparisons_raise_the_bar():
@@ -104,6 +136,14 @@ def test_resample_stays_unless_an_eligible_arm_clearly_beats_it(skill, seeds, fl
     arms = {"resample": [model(1, n) for n in range(seeds)]}
     arms["gan"] = [model(skill, 10 + n) for n in range(seeds)]
     assert choose_arm(arms, LABELS, GROUPS, flagged)[0] == chosen
+
+
+def test_calibration_leaves_in_a_mix_that_the_model_did_not_learn():
+    rng, prior = np.random.default_rng(0), np.array([0.8, 0.15, 0.05])
+    labels = rng.choice(3, 5000, p=prior)
+    true = softmax(1.5 * (1.5 * np.eye(3)[labels] + rng.normal(size=(5000, 3))) + np.log(prior), 1)
+    calibration = Calibration([1 / 3] * 3, prior.tolist()).fitted(true, labels)
+    assert np.abs(calibration.apply(true) - true).mean() < 0.01
 
 
 def test_calibration_recovers_true_probabilities_from_a_balanced_overconfident_model():

@@ -18,7 +18,7 @@ _CONTEXT.set_forkserver_preload(
         __name__,
         "pipeline.preflight",
         "pipeline.stages.gate",
-        "pipeline.report.page",
+        "pipeline.report.run_report",
         "imgaug.augmenters",
     ]
 )

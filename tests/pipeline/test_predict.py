@@ -1,6 +1,8 @@
 import shutil
 
+import numpy as np
 import pytest
+from PIL import Image
 
 from tests.support import lesionforge, read_csv
 
@@ -13,7 +15,9 @@ def test_image_files_get_the_pipelines_own_probabilities(finished, drawn, tmp_pa
         .set_index("image_id")
     )
     new = read_csv(tmp_path / "new.csv").set_index("image_id").loc[known.index]
-    assert list(new) == list(known)
+    assert list(new) == [*known, "flag", "malignancy", "above_threshold"]
+    assert new["malignancy"].equals(new["p_drawn_ragged"])
+    new = new[list(known)]
     assert new.pop("predicted").equals(known.pop("predicted"))
     assert new.to_numpy() == pytest.approx(known.to_numpy(), abs=1e-5)
 
@@ -41,7 +45,7 @@ def test_the_last_finished_model_outlasts_a_change_of_settings(run, drawn, tmp_p
     lesionforge("--out", run, "--set", "image_size=24", "--until", "split")
     assert (
         "last finished model"
-        in lesionforge("predict", run, image, "--csv", tmp_path / "after.csv").out
+        in lesionforge("predict", run, image, "--csv", tmp_path / "after.csv").err
     )
     assert (tmp_path / "after.csv").read_text() == (tmp_path / "before.csv").read_text()
     shutil.rmtree(run / "cache")
@@ -49,3 +53,14 @@ def test_the_last_finished_model_outlasts_a_change_of_settings(run, drawn, tmp_p
         "no finished model"
         in lesionforge("predict", run, image, "--csv", tmp_path / "none.csv").err
     )
+
+
+def test_grad_cam_pictures_stand_beside_their_images(finished, drawn, tmp_path):
+    image = shutil.copy(drawn / "images/drawn_0003.jpg", tmp_path / "=a:b.jpg")
+    command = "predict", finished, image, "--csv", tmp_path / "new.csv", "--gradcam"
+    assert lesionforge(*command, tmp_path / "maps").status == 0
+    picture = np.asarray(Image.open(tmp_path / "maps/_a_b.png"))
+    original = Image.open(image).resize((32, 32), Image.Resampling.HAMMING)
+    assert picture.shape == (32, 64, 3)
+    assert np.array_equal(picture[:, :32], original)
+    assert "already holds files" in lesionforge(*command, tmp_path / "maps").err

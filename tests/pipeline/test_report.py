@@ -7,7 +7,7 @@ from PIL import Image
 from sklearn import metrics
 
 from data.drawn import draw_lesion
-from pipeline.export_images import safe_names
+from pipeline.output_folders import safe_names
 from tests.support import TINY_CONFIG, cached, lesionforge, read_csv
 
 
@@ -45,19 +45,17 @@ def test_each_step_shows_its_change_from_its_control(finished):
 def test_pages_load_nothing_from_outside(finished, page):
     links = re.findall(r'(?:src|href)="([^"]*)', (finished / page).read_text())
     assert links
-    assert all(link.startswith("data:") for link in links)
+    assert all(link.startswith(("data:", "#")) for link in links)
 
 
 def test_every_listed_arm_and_seed_joins_an_ensemble(run):
     assert (
-        lesionforge(
-            "--out", run, "--set", "train.arms=none,chosen", "--set", "train.seeds=0,1"
-        ).status
+        lesionforge("--out", run, "--set", "train.arms=none,chosen", "--set", "seeds=0,1").status
         == 0
     )
     table = read_csv(run / "tables/ensembles.csv").query("output == 'plain mean'")
     assert table[["arm", "members"]].to_numpy().tolist() == [["none", 4], ["resample", 4]]
-    assert "all seeds" in set(read_csv(run / "tables/steps.csv")["step"])
+    assert "all repeats" in set(read_csv(run / "tables/steps.csv")["step"])
 
 
 def test_a_run_with_the_control_alone_needs_no_bank_and_no_gan(run):

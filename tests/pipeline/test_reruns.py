@@ -12,6 +12,8 @@ from data.drawn import draw_lesion
 from pipeline.stage_names import STAGES
 from tests.support import ROOT, TINY_CONFIG, cached, lesionforge
 
+AFTER_TRAINING = {"ensemble", "mistakes", "model", "report"}
+
 
 def test_running_again_does_no_work_and_imports_nothing_heavy(run):
     code = (
@@ -29,7 +31,7 @@ def test_adding_a_backbone_trains_it_alone(run):
     outcome = lesionforge(
         "--out", run, "--set", third, "--set", "train.backbones=first,second,third"
     )
-    assert list(outcome.started) == ["train third, resample, seed 0", "ensemble", "report"]
+    assert set(outcome.started) == {"train third, resample, seed 0", *AFTER_TRAINING}
 
 
 def test_a_gan_setting_leaves_the_other_arms_alone_and_says_why(run):
@@ -46,7 +48,7 @@ def test_a_member_that_compare_trained_is_not_trained_again(run):
         *("--out", run, "--set", f"train.per_backbone.first={{{same}}}"),
         *("--set", "train.arms=none,bank", "--set", "train.backbones=first"),
     )
-    assert list(outcome.started) == ["ensemble", "report"]
+    assert set(outcome.started) == AFTER_TRAINING
 
 
 def test_the_thread_count_is_a_setting_and_the_worker_count_is_not(run):
@@ -103,7 +105,9 @@ def test_moved_or_unplugged_data_reruns_nothing(run, drawn, tmp_path):
     moved = shutil.copytree(drawn, tmp_path / "moved")
     assert "Nothing to do" in lesionforge("--out", run, "--data", moved).out
     shutil.rmtree(moved)
-    assert list(lesionforge("--out", run, "--only", "ensemble").started) == ["ensemble"]
+    assert set(lesionforge("--out", run, "--only", "ensemble").started) == AFTER_TRAINING - {
+        "report"
+    }
     assert "give its new path" in lesionforge("--out", run, "--only", "ingest").err
 
 

@@ -46,7 +46,7 @@ def test_decisions_override_the_gate_and_rerun_only_what_used_the_samples(run):
         "compare test_resnet, gan, seed 0",
         "compare test_resnet, bank+gan, seed 0",
     }
-    assert "In gan and bank+gan, the bank fills in" in (run / "report.html").read_text()
+    assert "In gan and bank+gan, the classes get" in (run / "report.html").read_text()
     assert lesionforge("export", run, run.parent / "out", "--images", "--arm", "gan").status == 0
     sources = read_csv(run.parent / "out/images.csv").groupby("label")["source"].agg(set)
     assert "gan" in sources["drawn_mole"]

@@ -43,7 +43,8 @@ def rerun_with_other(splits, finished, drawn, folder, *arguments):
 
 def test_the_test_split_changes_no_weight_no_sample_and_no_choice(finished, drawn, tmp_path):
     same = rerun_with_other(["test"], finished, drawn, tmp_path)
-    made = ("weights.safetensors", "choice.json", "calibration.json", "training_set.json")
+    made = ("weights.safetensors", "choice.json", "deciders.json", "training_set.json")
+    made += ("novelty.safetensors",)
     made += (*LEARNT_FROM_TRAINING, "kept.json", "curve.json", "val.npy")
     checked = {
         key: equal for key, equal in same.items() if key[1] in made and key[0] != "decode images"
@@ -77,7 +78,8 @@ def test_the_final_model_is_the_calibrated_mean_under_the_decision_rule(finished
     entries = cached(finished)
     members = [entries[f"train {name}, resample, seed 0"].folder for name in ("first", "second")]
     mean = np.mean([np.load(folder / "test.npy") for folder in members], axis=0)
-    fitted = json.loads((entries["ensemble"].folder / "calibration.json").read_text())["resample"]
+    fitted = json.loads((entries["ensemble"].folder / "deciders.json").read_text())["resample"]
+    fitted = fitted["calibration"]
     expected = (mean / fitted["training_mix"]) ** (1 / fitted["temperature"]) * fitted["prior"]
     table = read_csv(finished / "predictions.csv").query("split == 'test'")
     given = table.filter(like="p_")
@@ -88,14 +90,14 @@ def test_the_final_model_is_the_calibrated_mean_under_the_decision_rule(finished
 
 def test_nothing_in_a_run_needs_pickle(finished):
     files = [path for path in (finished / "cache").rglob("*") if path.is_file()]
-    plain = {".json", ".csv", ".txt", ".html", ".svg", ".png"}
+    plain = {".json", ".csv", ".txt", ".html", ".svg", ".png", ".md"}
     assert {path.suffix for path in files} - plain == {".npy", ".safetensors"}
     for path in files:
         if path.suffix == ".npy":
             assert np.load(path, allow_pickle=False).size
         elif path.suffix == ".safetensors":
             with safe_open(path, "pt") as file:
-                assert json.loads(file.metadata()["description"])["classes"][0] == "drawn_mole"
+                assert "drawn_mole" in file.metadata()["description"] or "novelty" in path.name
 
 
 def test_missing_weights_stop_the_run_before_anything_trains(drawn, tmp_path):
@@ -114,7 +116,7 @@ def test_settings_that_prove_mistaken_are_not_saved(run):
 
 def test_a_model_whose_loss_is_nan_is_neither_cached_nor_averaged(run):
     broken = "train.per_backbone.first={optimizer='sgd', rate=1e30}"
-    outcome = lesionforge("--out", run, "--set", broken, "--set", "train.seeds=1")
+    outcome = lesionforge("--out", run, "--set", broken, "--set", "seeds=1")
     assert (outcome.status, "became NaN" in outcome.err) == (2, True)
     done = set(cached(run))
     assert "train second, resample, seed 1" in done

@@ -1,0 +1,126 @@
+"""`lesionforge evaluate`: a finished model on an outside labelled set."""
+
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from data.download import HAM10000, download
+from data.errors import UserError
+from data.files import DataFiles
+from data.groups import screen
+from data.label_map import map_labels
+from data.near_duplicates import picture_hashes
+from data.overlap import overlap
+from data.samples import OWN_COLUMNS, find_samples
+from data.selection import Selection
+from data.store import build_store, open_pool
+from data.subgroups import subgroup_columns
+from data.tables import write_for_users
+from pipeline.config import Config
+from pipeline.frames import classes_of
+from pipeline.machine import cores
+from pipeline.model import Model
+from pipeline.model_files import SEEN_IDS, SEEN_PICTURES
+from pipeline.output_folders import new_folder
+from pipeline.report import model_figures, model_summary
+from pipeline.report.assessment import Assessment
+from pipeline.report.mistakes import confident_mistakes
+from pipeline.report.page import Page, flow_of_images
+from pipeline.resolve import resolve
+from pipeline.stages.ingest import left_out
+
+_UNGROUPED = "No patient or lesion ids were found, so the intervals may be too narrow."
+
+
+def evaluation_settings(data: Path, labels: Path | None, assignments: Sequence[str]) -> Config:
+    for assignment in assignments:
+        if assignment.replace('"', "").partition(".")[0] not in ("labels", "report"):
+            raise UserError(f"An evaluation takes settings of labels and report, not {assignment}.")
+    paths = {"data": str(data), "labels_file": str(labels or "")}
+    return resolve(preset="cpu", assignments=assignments, paths=paths)
+
+
+def evaluate(
+    model: Model, config: Config, out: Path, label_map: Mapping[str, Sequence[str]]
+) -> Page:
+    """Writes the report into `out`. Nothing is fitted to this data."""
+    data = config.data_path
+    if config.data == HAM10000:
+        download(print)
+    if data is None or not data.exists():
+        raise UserError(f"'{config.data}' does not exist. Check the path.")
+    config.refuse_inside_data(out)
+    model.files.refuse_inside_data(out)
+    with (
+        new_folder(out) as folder,
+        tempfile.TemporaryDirectory(dir=folder.parent, ignore_cleanup_errors=True) as scratch,
+        DataFiles(data) as files,
+    ):
+        labels_file = Path(config.labels_file) if config.labels_file else None
+        samples, decider = find_samples(files, labels_file, config.labels), model.decider
+        names = map_labels(classes_of(samples.table), decider.classes, decider.malignant, label_map)
+        own = samples.table.columns.difference(OWN_COLUMNS, sort=False).tolist()
+        subgroups = subgroup_columns(own, config.report.subgroups)
+
+        store, paths = Path(scratch, "images.npy"), samples.table["path"].tolist()
+        decoded = build_store(store, paths, files.read, model.image_size, cores())
+        table = samples.table.assign(label=samples.table["label"].map(names.labels))
+        cases, unusable = screen(table, decoded, fewest_classes=1)
+        cases, seen = _without_seen(
+            model, cases, Selection.of(open_pool(store), cases["row"].to_numpy())
+        )
+        excluded, notes = left_out(samples.excluded, unusable, seen)
+        images = Selection.of(open_pool(store), cases["row"].to_numpy())
+
+        decider = replace(decider, merge=names.classes)
+        outputs = list(zip(model.backbones, model.outputs(images), strict=True))
+        result = Assessment(decider, cases, outputs, subgroups, model.strangeness(images))
+        predictions = pd.concat([cases[["image_id", "label"]], decider.table(result.mean)], axis=1)
+        write_for_users(predictions.assign(flag=result.flagged), folder / "predictions.csv")
+        write_for_users(excluded, folder / "excluded.csv")
+
+        warnings = model_summary.warnings(result, model.files.description["drawn"])
+        warnings += [_UNGROUPED] * (not samples.grouped)
+        warnings += [f"{len(seen):,} images overlap the training data, and are left out."] * bool(
+            len(seen)
+        )
+        page = Page(
+            title="The model on outside data",
+            assessment=result,
+            summary=model_summary.sentences(result, "outside"),
+            warnings=warnings,
+            notes=[*samples.notes, *notes, *_merged_classes(names.classes)],
+            tables=result.tables()
+            | {"flow": flow_of_images(excluded["reason"], {"evaluated": len(cases)})},
+            charts=model_figures.draw_all(result),
+            mistakes=confident_mistakes(
+                cases, images, result.mean, decider, model.members(), config.report.mistakes
+            ),
+            settings=config.model_dump(include={"labels", "report"}) | {"classes": names.classes},
+            facts={"split": "outside"},
+        )
+        page.write(folder)
+    return page
+
+
+def _without_seen(
+    model: Model, cases: pd.DataFrame, images: Selection
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The rows that are new to the model; and the others as path and reason."""
+    seen = (np.load(model.files.folder / name) for name in (SEEN_IDS, SEEN_PICTURES))
+    reasons = overlap(cases, picture_hashes(images), *seen)
+    if (reasons != "").all():
+        raise UserError("The model has trained or been calibrated on all of these images.")
+    left = cases[["path"]].assign(reason=reasons)[reasons != ""]
+    return cases[reasons == ""].reset_index(drop=True), left
+
+
+def _merged_classes(names: Mapping[str, str]) -> list[str]:
+    members = pd.Series(list(names)).groupby(list(names.values())).agg(list)
+    return [
+        f"{name} is the model's {', '.join(own)}." for name, own in members.items() if len(own) > 1
+    ]

@@ -1,0 +1,58 @@
+"""Where a finished model's files are: in a run's cache, or in an exported folder."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from data.errors import UserError, examples
+from pipeline.run import Run
+from pipeline.storage import file_digest, read_json, read_notes
+
+FORMAT_VERSION = 1
+DESCRIPTION, CARD, NOVELTY = "model.json", "README.md", "novelty.safetensors"
+SEEN_IDS, SEEN_PICTURES = "seen_ids.npy", "seen_pictures.npy"
+
+
+@dataclass(frozen=True)
+class ModelFiles:
+    folder: Path
+    description: dict[str, Any]
+    weights: list[Path]
+    run: Run | None = None
+    is_current: bool = True
+
+    def refuse_inside_data(self, path: Path) -> None:
+        if self.run:
+            self.run.config.refuse_inside_data(path)
+
+
+def find_model(path: Path) -> ModelFiles:
+    if (path / DESCRIPTION).exists():
+        return _exported(path)
+    run = Run.open(path)
+    if files := last_model(run):
+        return files
+    raise UserError(f"This run has no finished model. Run: lesionforge --out {run.folder.path}")
+
+
+def last_model(run: Run) -> ModelFiles | None:
+    """The last one that the run finished: later changes to the data do not take it away."""
+    current = run.cache.entry(task := run.plan().model)
+    if entry := current or run.cache.last_entry(task):
+        description = read_json(entry.folder / DESCRIPTION)
+        weights = [run.cache.folder / member["file"] for member in description["members"]]
+        if all(run.cache.entry_at(file.parent.name) for file in weights):
+            return ModelFiles(entry.folder, description, weights, run, current is not None)
+    return None
+
+
+def _exported(folder: Path) -> ModelFiles:
+    description = read_notes(folder / DESCRIPTION)
+    if not isinstance(description.get("format"), int):
+        raise UserError(f"{folder / DESCRIPTION} is damaged, or not from lesionforge export.")
+    if description["format"] > FORMAT_VERSION:
+        raise UserError(f"{folder} was exported by a newer lesionforge. Upgrade to open it.")
+    digests = description["digests"]
+    if damaged := [name for name in digests if file_digest(folder / name) != digests[name]]:
+        raise UserError(f"In {folder}, {examples(damaged)} is missing or damaged. Copy it again.")
+    return ModelFiles(folder, description, [folder / m["file"] for m in description["members"]])

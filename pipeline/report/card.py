@@ -1,0 +1,42 @@
+"""The model card: data, results, limits and licences."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import timm
+
+from pipeline.frames import records
+from pipeline.rendering import render
+from pipeline.report import model_summary
+from pipeline.report.assessment import Assessment
+from pipeline.report.results import split_counts
+
+
+def write_card(
+    path: Path,
+    test: Assessment,
+    images: pd.DataFrame,
+    members: pd.DataFrame,
+    data: Mapping[str, Any],
+) -> None:
+    licences = [
+        getattr(timm.models.get_pretrained_cfg(row.model), "license", None)
+        if row.weights == "pretrained"
+        else None
+        for row in members.itertuples()
+    ]
+    render(
+        "model_card.md",
+        path,
+        summary=model_summary.sentences(test, "test"),
+        warnings=[*model_summary.warnings(test, data["drawn"]), *data["warnings"]],
+        final=records(test.final),
+        counts=records(split_counts(images)),
+        groups=images["group"].nunique(),
+        members=records(members.assign(licence=licences)),
+        decider=test.decider,
+        data=data,
+        names=model_summary.MEASURE_NAMES,
+    )

@@ -1,0 +1,118 @@
+"""What the stages did, in a few plain sentences, for the report and for the terminal."""
+
+import pandas as pd
+
+from data.diagnoses import spelt_out
+from data.settings import CONTROL
+from ensemble.intervals import HELPED, HURT, MIN_SEEDS, UNTESTED
+from ensemble.scoring import ALL_CLASSES
+from pipeline.rendering import figure, signed
+from pipeline.report.assessment import FINAL
+from pipeline.report.model_summary import MEASURE_NAMES
+from pipeline.report.results import ENSEMBLE, Results
+from pipeline.report.steps import MAIN_MEASURE
+
+_STEP_NAMES = {
+    CONTROL: "repeating the rare classes' images",
+    "bank": "adding transformed images",
+    "gan": "adding generated images",
+    "bank+gan": "adding both kinds",
+    ENSEMBLE: "averaging the backbones",
+}
+_NAMED_EFFECTS = 3
+
+
+def sentences(results: Results) -> list[str]:
+    steps = results.steps[results.steps["step"].isin(_STEP_NAMES)].dropna(subset="control")
+    if len({member.backbone for member in results.of("train")}) == 1:
+        steps = steps[steps["step"] != ENSEMBLE]
+    lines: list[str] = []
+    unclear: list[str] = []
+    untested: list[str] = []
+    for step, rows in steps.groupby("step", sort=False):
+        main = rows[rows["measure"] == MAIN_MEASURE].iloc[0]
+        if effect := _clear_effects(rows):
+            moved = f"Balanced accuracy moved by {signed(main.change)}."
+            lines.append(f"{_STEP_NAMES[step].capitalize()} {effect}. {moved}")
+        else:
+            named = f"{_STEP_NAMES[step]} ({signed(main.change)})"
+            (untested if main.verdict == UNTESTED else unclear).append(named)
+    if unclear:
+        lines.append(f"No clear difference in balanced accuracy came from {_listed(unclear)}.")
+    if untested:
+        lines.append(
+            f"Balanced accuracy changed with {_listed(untested)}, "
+            f"but a verdict needs {MIN_SEEDS} seeds."
+        )
+    return [*lines, _arm_sentence(results)]
+
+
+def warnings(results: Results) -> list[str]:
+    lines = []
+    if results.files.flagged:
+        lines.append(
+            f"In {_listed(list(results.files.flagged))}, the classes get transformed or generated "
+            "images at different rates. The look of an image can then give its class away, so "
+            "the comparison never chooses such an arm."
+        )
+    if (results.models["weights"] == "random").any():
+        lines.append("Some models started from random weights, not from pretrained ones.")
+    return lines
+
+
+def terminal_table(results: Results) -> list[str]:
+    recall = results.steps[results.steps["measure"].isin(["recall", "balanced_accuracy"])]
+    table = recall.replace({"label": {ALL_CLASSES: "(mean)"}}).pivot(
+        index="label", columns="step", values="value"
+    )
+    table = table.loc[[*results.classes, "(mean)"], recall["step"].unique()]
+    text = table.rename_axis(index=None, columns="Test recall").map(figure).to_string()
+    final = results.steps[
+        (results.steps["step"] == FINAL) & (results.steps["label"] == ALL_CLASSES)
+    ]
+    headline = ", ".join(
+        f"{MEASURE_NAMES[r.measure]} {figure(r.value, 3)}" for r in final.itertuples()
+    )
+    lines = [*text.splitlines(), "", f"Final model: {headline}."]
+    for row in results.spread.itertuples():
+        if (row.model, row.measure) == (ENSEMBLE, MAIN_MEASURE):
+            lines.append(
+                f"Over {row.repeats} repeats, on {row.split}: balanced accuracy "
+                f"{figure(row.mean, 3)} ± {figure(row.sd, 3)}."
+            )
+    return lines
+
+
+def _clear_effects(rows: pd.DataFrame) -> str:
+    clauses = []
+    for verdict in (HELPED, HURT):
+        clear = rows[rows["verdict"] == verdict]
+        what = [
+            f"{spelt_out(row.label)} {MEASURE_NAMES[row.measure]}".strip()
+            for row in clear.itertuples()
+        ]
+        if len(what) > _NAMED_EFFECTS + 1:
+            what[_NAMED_EFFECTS:] = [f"{len(what) - _NAMED_EFFECTS} more measures"]
+        clauses += [f"{verdict} {_listed(what)}"] if what else []
+    return ", and ".join(clauses)
+
+
+def _listed(items: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+
+
+def _arm_sentence(results: Results) -> str:
+    arm = results.final_arm
+    if arm != results.choice["arm"] or not results.of("compare"):
+        why = "as the settings ask"
+    elif arm != CONTROL:
+        why = "which clearly beat plain resampling on validation"
+    elif len({member.seed for member in results.of("compare")}) < MIN_SEEDS:
+        why = f"which only a comparison over {MIN_SEEDS} seeds could displace"
+    else:
+        why = "since no eligible arm clearly beat it on validation"
+    uses = (pd.concat(results.files.sets[arm])["source"] == "gan").any()
+    return (
+        f"The final model trains on the arm {arm}, {why}. "
+        f"It uses {'' if uses else 'no '}generated images."
+    )

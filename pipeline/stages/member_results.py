@@ -1,0 +1,67 @@
+"""What finished members left, as a later task reads it."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+
+from data.balancing import class_mix, source_reveals_class
+from data.settings import Arm
+from ensemble.calibration import Calibration, average
+from ensemble.decision import Decider
+from ensemble.metrics import Floats
+from pipeline.frames import classes_of, read_frame
+from pipeline.members import Member
+from pipeline.storage import read_json
+
+Key = TypeVar("Key", bound=Hashable)
+
+
+def grouped(members: Sequence[Member], key: Callable[[Member], Key]) -> dict[Key, list[Member]]:
+    return {value: [m for m in members if key(m) == value] for value in map(key, members)}
+
+
+class MemberResults:
+    def __init__(self, inputs: Mapping[str, Path], members: Sequence[Member]) -> None:
+        self.inputs, self.members = inputs, list(members)
+        self.by_arm = grouped(members, lambda member: member.arm)
+
+    def file(self, member: Member, name: str) -> Path:
+        return self.inputs[f"{member.name} {name}"]
+
+    def output(self, member: Member, split: str = "test") -> Floats:
+        return np.load(self.file(member, f"{split}.npy"))
+
+    def mean(self, members: Sequence[Member], split: str = "test") -> Floats:
+        """On validation, each fold's members speak for the images that they did not train on."""
+        parts = grouped(members, lambda member: member.fold if split == "val" else 0)
+        means = [average([self.output(m, split) for m in parts[fold]]) for fold in sorted(parts)]
+        return np.concatenate(means)
+
+    @cached_property
+    def sets(self) -> dict[Arm, list[pd.DataFrame]]:
+        """Each arm's training set, for each fold."""
+        return {
+            arm: [read_frame(self.inputs[n]) for n in dict.fromkeys(m.training_set for m in own)]
+            for arm, own in self.by_arm.items()
+        }
+
+    @cached_property
+    def classes(self) -> list[str]:
+        return classes_of(read_frame(self.inputs[self.members[0].training_set]))
+
+    @property
+    def flagged(self) -> list[Arm]:
+        return [arm for arm, sets in self.sets.items() if any(map(source_reveals_class, sets))]
+
+    @cached_property
+    def deciders(self) -> dict[Arm, Decider]:
+        return {arm: Decider.from_json(d) for arm, d in read_json(self.inputs["deciders"]).items()}
+
+    def uncalibrated(self, arm: Arm) -> Calibration:
+        table = pd.concat(self.sets[arm])
+        prior = table["label"][table["source"] == "real"].value_counts(normalize=True).sort_index()
+        return Calibration((class_mix(table) / len(self.sets[arm])).tolist(), prior.tolist())
