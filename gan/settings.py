@@ -41,7 +41,7 @@ class GanSettings(Settings):
 
 class GateSettings(Settings):
     judge: Backbone = Backbone(model="mobilenetv3")
-    """The frozen network in whose features samples and snapshots are judged."""
+    """The frozen network that judges samples and snapshots, and flags odd images in `predict`."""
     samples: int = Field(3500, ge=2)
     """Samples drawn in all, the same number for each class."""
     reference: int = Field(500, ge=4)
