@@ -49,12 +49,14 @@ def class_auc(labels: Labels, probabilities: Floats, weights: Floats) -> Floats:
     columns = []
     for index, scores in enumerate(probabilities.T):
         inside = labels == index
-        order = np.flatnonzero(~inside)[np.argsort(scores[~inside], kind="stable")]
-        below = np.pad(weights[:, order].cumsum(1), ((0, 0), (1, 0)))
-        strictly = np.searchsorted(scores[order], scores[inside], "left")
-        or_tied = np.searchsorted(scores[order], scores[inside], "right")
-        wins = (weights[:, inside] * (below[:, strictly] + below[:, or_tied])).sum(1) / 2
-        columns.append(_ratio(wins, weights[:, inside].sum(1) * below[:, -1]))
+        # Only the order against the smaller side matters, so most cases share a slot.
+        marks = np.unique(scores[inside if inside.mean() < 0.5 else ~inside])
+        order = np.searchsorted(marks, scores, "left") + np.searchsorted(marks, scores, "right")
+        used, slots = np.unique(order, return_inverse=True)
+        sums = _sum_by(slots + len(used) * inside, 2 * len(used), weights)
+        others, own = np.split(sums, 2, axis=1)
+        wins = (own * (others.cumsum(1) - others / 2)).sum(1)
+        columns.append(_ratio(wins, own.sum(1) * others.sum(1)))
     return np.stack(columns, axis=1)
 
 
