@@ -21,6 +21,7 @@ from benchmarks import peers
 from benchmarks.timing import Bench, Row, lesionforge, seconds
 from benchmarks.training_speed import accuracy, compare, frozen, rate
 from data.store import build_store
+from ensemble.settings import Recipe
 from pipeline.machine import cores
 from pipeline.run import Run
 
@@ -71,6 +72,7 @@ def predict(bench: Bench) -> Iterator[Row]:
     )
     start = time.perf_counter()
     for recipe in list(map(train.recipe_for, train.backbones)) * len(run.config.seeds):
+        assert isinstance(recipe, Recipe), "the peer has networks only"
         peers.predict(peers.create(recipe, table["label"].nunique()), recipe, paths)
     yield f"predict {len(paths):,} images", ours, time.perf_counter() - start
 

@@ -1,13 +1,13 @@
 """Training sets: tables of images with sampling weights, one for each arm.
 
-Every class draws bank and generated images at the same rate. Were they added to the rare
-classes alone, a network would learn that blur means "rare".
+Unless `rare_only` is set, every class draws bank and generated images at the same rate.
+Where the rare classes alone get them, a network learns that blur means "rare".
 """
 
 import numpy as np
 import pandas as pd
 
-from data.sampling import draw_evenly
+from data.sampling import cap_per_class, draw_evenly
 from data.seeds import derive_rng
 from data.settings import Arm, BalanceSettings
 
@@ -18,14 +18,18 @@ _MAX_SHARE_OF_ONE_SAMPLE = 0.02  # a handful of kept samples must not stand for 
 def balanced_counts(real: pd.DataFrame, settings: BalanceSettings) -> pd.Series:
     """Nominal images of each class: the largest keeps its size, unless the cap is reached."""
     counts = real["label"].value_counts().sort_index()
+    if level := settings.count or settings.drop_majority * counts.min():
+        return pd.Series(float(level), counts.index)
     sizes = counts.max() * (counts / counts.max()) ** settings.power
     return sizes * min(1, settings.max_images / sizes.sum())
 
 
 def bank_counts(real: pd.DataFrame, settings: BalanceSettings) -> pd.Series:
     odds = settings.bank_share / (1 - settings.bank_share)
-    sizes = balanced_counts(real, settings) * odds
-    return np.ceil(sizes * min(1, settings.max_images / sizes.sum())).astype(int)
+    sizes = balanced_counts(real, settings) * (
+        _lacking(real, settings) if settings.rare_only else odds
+    )
+    return np.ceil(sizes.round(6) * min(1, settings.max_images / max(1, sizes.sum()))).astype(int)
 
 
 def build_training_set(
@@ -41,9 +45,16 @@ def build_training_set(
         return real[COLUMNS].assign(weight=1 / len(real), late_weight=1 / len(real))
 
     mix = balanced_counts(real, settings)
-    sources = arm.split("+")
-    bank_share = settings.bank_share * ("bank" in sources) / len(sources)
-    gan_share = settings.gan_share * ("gan" in sources) / len(sources)
+    sources, shares = arm.split("+"), {"bank": settings.bank_share, "gan": settings.gan_share}
+    bank_share, gan_share = (
+        (_lacking(real, settings) if settings.rare_only else share)
+        * (source in sources)
+        / len(sources)
+        for source, share in shares.items()
+    )
+    if settings.count or settings.drop_majority:
+        labels = pd.factorize(real["label"], sort=True)[0]
+        real = real.iloc[cap_per_class(labels, int(mix.iloc[0]), derive_rng("drop"))]
     kept = pd.Series(dtype=int) if generated is None else generated["label"].value_counts()
     gan = (kept.reindex(mix.index, fill_value=0) * _MAX_SHARE_OF_ONE_SAMPLE).clip(upper=gan_share)
     # The bank fills in where the gate or the review left too few samples.
@@ -59,12 +70,17 @@ def build_training_set(
         if rows is not None:
             each = mix / mix.sum() / rows["label"].value_counts()
             weights = {
-                name: rows["label"].map(each * shares[source]).astype(float)
-                for name, shares in {"weight": early, "late_weight": late}.items()
+                name: rows["label"].map(each * half[source]).astype(float)
+                for name, half in {"weight": early, "late_weight": late}.items()
             }
             parts.append(rows.assign(source=source)[COLUMNS].assign(**weights))
     table = pd.concat(parts, ignore_index=True)
     return table[table["weight"] > 0].reset_index(drop=True)
+
+
+def _lacking(real: pd.DataFrame, settings: BalanceSettings) -> pd.Series:
+    """The share of each class's nominal size that its real images do not fill."""
+    return (1 - real["label"].value_counts() / balanced_counts(real, settings)).clip(lower=0)
 
 
 def source_shares(training_set: pd.DataFrame) -> pd.DataFrame:

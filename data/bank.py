@@ -1,6 +1,5 @@
 """The transform bank. This is the only module that imports imgaug."""
 
-import importlib.metadata
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,6 +8,7 @@ import pandas as pd
 
 from data.errors import UserError
 from data.images import Pixels
+from data.opencv import importing_opencv
 from data.sampling import draw_evenly
 from data.seeds import derive_rng, derive_seed
 from data.selection import Selection
@@ -19,17 +19,8 @@ _CHUNK = 64  # seeded by chunk, not by worker, so any number of workers gives th
 
 
 def load_imgaug() -> Any:
-    try:
+    with importing_opencv():
         import imgaug.augmenters
-    except ImportError as error:
-        if "cannot open shared object" not in str(error):
-            raise
-        # imaug installs both OpenCV builds into one folder; the desktop one needs libGL.
-        package = f"opencv-python-headless=={importlib.metadata.version('opencv-python-headless')}"
-        raise UserError(
-            f"OpenCV's desktop build cannot load here ({error}). Use the server build:\n"
-            f"  pip install --force-reinstall --no-deps {package}"
-        ) from error
     return imgaug.augmenters
 
 
@@ -71,6 +62,15 @@ def _build(augmenters: Any, settings: BankSettings, size: int) -> Any:
             augmenters.Multiply(settings.multiply, seed=0),
             augmenters.LinearContrast(settings.contrast, seed=0),
             augmenters.GaussianBlur(tuple(s * size / 256 for s in settings.blur_sigma), seed=0),
+            *(_extra(augmenters, name, options) for name, options in settings.extra.items()),
         ],
         seed=0,
     )
+
+
+def _extra(augmenters: Any, name: str, options: dict[str, Any]) -> Any:
+    ranges = {key: tuple(value) for key, value in options.items() if isinstance(value, list)}
+    try:
+        return getattr(augmenters, name)(**options | ranges, seed=0)
+    except Exception as error:  # imgaug raises bare exceptions and assertions
+        raise UserError(f"imgaug has no transform bank.extra.{name} like this: {error}") from error

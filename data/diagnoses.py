@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 
+import pandas as pd
+
 from data.errors import UserError, examples
 from data.label_names import label_key
+from data.settings import LabelSettings
 
 # Actinic keratoses count as malignant: HAM10000 joins them with carcinoma in situ.
 _MALIGNANT = {
@@ -30,8 +33,7 @@ _BENIGN = {
 
 def spelt_out(name: str) -> str:
     """`df` as `dermatofibroma (df)`."""
-    full = (_MALIGNANT | _BENIGN).get(_key(name), _key(name))
-    return name if full == _key(name) else f"{full} ({name})"
+    return name if _full(name) == _key(name) else f"{_full(name)} ({name})"
 
 
 def malignant_classes(classes: Sequence[str], named: Sequence[str]) -> list[str]:
@@ -46,6 +48,23 @@ def malignant_classes(classes: Sequence[str], named: Sequence[str]) -> list[str]
     return malignant if benign and len(malignant + benign) == len(classes) else []
 
 
+def narrowed(labels: pd.Series, settings: LabelSettings) -> pd.Series:
+    """Applies `keep` and `as_malignancy`. Labels that are left out become missing."""
+    classes = sorted(labels.dropna().unique())
+    if settings.keep:
+        by_name = {_full(name): name for name in classes}
+        wanted = [by_name.get(_full(name), name) for name in settings.keep]
+        classes = find_classes(wanted, classes, "labels.keep")
+    if not settings.as_malignancy:
+        return labels.where(labels.isin(classes))
+    if not (malignant := malignant_classes(classes, [])):
+        raise UserError(
+            f"It is not known which of {examples(classes, 20)} are malignant. "
+            "Give each the name benign or malignant with labels.rename."
+        )
+    return labels.map({name: "malignant" if name in malignant else "benign" for name in classes})
+
+
 def find_classes(names: Sequence[str], classes: Sequence[str], setting: str) -> list[str]:
     """The `classes` that `names` mean, whatever their letter case."""
     if unknown := [name for name in names if label_key(name) not in map(label_key, classes)]:
@@ -53,6 +72,10 @@ def find_classes(names: Sequence[str], classes: Sequence[str], setting: str) -> 
             f"{setting} names {examples(unknown)}, but the classes are {examples(classes, 20)}."
         )
     return [name for name in classes if label_key(name) in map(label_key, names)]
+
+
+def _full(name: str) -> str:
+    return (_MALIGNANT | _BENIGN).get(_key(name), _key(name))
 
 
 def _key(name: str) -> str:

@@ -21,3 +21,9 @@ def licence_of(table: pd.DataFrame) -> str:
     elif not from_ham.all():
         parts.append("Images of the ISIC Archive each have their own licence, often CC BY-NC.")
     return " ".join(parts)
+
+
+def is_ham10000(table: pd.DataFrame) -> bool:
+    """Whole, and with its own seven classes."""
+    whole = len(table) >= 10_000 and table["label"].nunique() == 7
+    return whole and bool(table["image_id"].between(*_HAM10000_IDS).all())

@@ -15,6 +15,7 @@ from data.columns import (
     as_image_table,
     find_labels,
 )
+from data.diagnoses import narrowed
 from data.errors import UserError, examples
 from data.files import DataFiles
 from data.folders import FOLDER, class_folders, refuse_rival_labels, split_folder
@@ -67,9 +68,9 @@ def find_samples(files: DataFiles, labels_file: Path | None, settings: LabelSett
     label_columns = {column for _, labels in labelled for column in labels.columns}
     _add_columns(samples, tables, index, label_columns, settings)
     table = samples.table.sort_index().rename_axis("path").reset_index()
-    table["label"] = tidy_labels(table["label"], settings)
+    table["label"] = narrowed(tidy_labels(table["label"], settings), settings)
     dropped = table["label"].isna()
-    samples.excluded += [(path, "its label is in labels.drop") for path in table["path"][dropped]]
+    samples.excluded += [(path, "the settings drop its label") for path in table["path"][dropped]]
     samples.table = table[~dropped].reset_index(drop=True)
     samples.table.insert(0, "image_id", image_ids(samples.table["path"].tolist()))
     return samples

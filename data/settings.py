@@ -1,6 +1,6 @@
 """Settings for reading, splitting and balancing. Nothing heavy is imported, so checks are quick."""
 
-from typing import Annotated, Literal, Self, TypeVar, get_args
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
@@ -29,6 +29,11 @@ def _distinct(items: list[Item]) -> list[Item]:
 
 Several = Annotated[list[Item], BeforeValidator(_as_list), AfterValidator(_distinct)]
 """A list that a command line may also give as `a,b`, or as one value."""
+Preprocessing = Annotated[
+    list[Literal["denoise", "clahe", "segment"]],
+    BeforeValidator(_as_list),
+    AfterValidator(lambda steps: [s for s in ("denoise", "clahe", "segment") if s in steps]),
+]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Range = Annotated[tuple[float, float], AfterValidator(_ordered)]
 _Positive = Annotated[float, Field(gt=0)]
@@ -61,9 +66,15 @@ class LabelSettings(Settings):
     """Label values to rename or merge, such as `{mel = "malignant"}`."""
     drop: Several[str] = []
     """Label values whose images are left out."""
+    keep: Several[str] = []
+    """The only classes to use, by their label or their usual full name. Empty: all."""
+    as_malignancy: bool = False
+    """Merge the usual class names into `benign` and `malignant`."""
 
 
 class SplitSettings(Settings):
+    by: Literal["group", "image"] = "group"
+    """`image` lets a lesion lie on both sides, as many papers do. The results are optimistic."""
     val: float = Field(0.1, gt=0, lt=1)
     """Share of each class for validation."""
     test: float = Field(0.2, gt=0, lt=1)
@@ -103,6 +114,8 @@ class BankSettings(Settings):
     """Linear contrast around 127."""
     blur_sigma: NotNegativeRange = (0, 3)
     """Gaussian blur, in pixels of a 256 px image; scaled to the stored size."""
+    extra: dict[str, dict[str, Any]] = {}
+    """More imgaug transforms, with their arguments: `{Crop = {percent = [0, 0.1]}}`."""
     seed: int = 0
     """Seed of the pool."""
 
@@ -110,6 +123,12 @@ class BankSettings(Settings):
 class BalanceSettings(Settings):
     power: Fraction = 0.5
     """Classes are drawn in proportion to their size to this power: 0 levels them."""
+    count: int = Field(0, ge=0)
+    """Bring every class to this many images instead, dropping what a class has over. 0: no."""
+    drop_majority: bool = False
+    """Bring every class down to the size of the smallest instead."""
+    rare_only: bool = False
+    """New images fill only what a class lacks, in place of the shares. This teaches a shortcut."""
     bank_share: float = Field(0.25, gt=0, le=0.9)
     """Share of every class's draws that are bank images, in the `bank` arm."""
     gan_share: float = Field(0.25, gt=0, le=0.9)

@@ -1,7 +1,9 @@
 """A backbone with a head: building it, freezing it, predicting with it and storing it."""
 
+import copy
 import json
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -31,11 +33,18 @@ class Classifier(nn.Module):
             raise UserError(
                 f"{recipe.model} cannot take images of {recipe.size} px; change its `size`: {error}"
             ) from error
-        self.dropout = nn.Dropout(recipe.dropout)
-        self.head = nn.Linear(width, len(classes))
+        self.dropout, self.width = nn.Dropout(recipe.dropout), width
+        widths = [width, *recipe.dense]
+        hidden = [
+            layer
+            for before, after in pairwise(widths)
+            for layer in (nn.Linear(before, after), nn.ReLU(), nn.Dropout(recipe.dropout))
+        ]
+        last = nn.Linear(widths[-1], len(classes))
         # A random head would send noise into the pretrained layers.
-        nn.init.zeros_(self.head.weight)
-        nn.init.zeros_(self.head.bias)
+        nn.init.zeros_(last.weight)
+        nn.init.zeros_(last.bias)
+        self.head: nn.Module = nn.Sequential(*hidden, last) if hidden else last
         self._freeze()
 
     def forward(self, images: Tensor) -> Tensor:
@@ -86,11 +95,16 @@ class Predictor:
 
     def __init__(self, model: Classifier, compute: Compute, views: int | None = None) -> None:
         self._size, self._views = model.recipe.size, views or model.recipe.views
-        self._body, self._head, self._compute = folded(model.body, self._size), model.head, compute
+        self._body, self._head, self._compute = (
+            folded(model.body, self._size),
+            copy.deepcopy(model.head).eval(),
+            compute,
+        )
+        self._classes = len(model.classes)
 
     @torch.no_grad()
     def __call__(self, images: Selection) -> NDArray[np.float64]:
-        results = [torch.empty(0, self._head.out_features)]
+        results = [torch.empty(0, self._classes)]
         for batch in in_batches(images, self._size, self._compute.device):
             with self._compute.autocast():
                 features = [self._body(oriented(batch, view)) for view in range(self._views)]

@@ -124,7 +124,7 @@ def _fit_head(
     rows = training.schedule(recipe.frozen_steps, recipe.batch, seed)
     used, positions = rows.unique(return_inverse=True)
     body = folded(model.body, recipe.size)
-    chunks = [saved.get("features", torch.empty(0, model.head.in_features))]
+    chunks = [saved.get("features", torch.empty(0, model.width))]
     done = len(chunks[0])
     for batch in in_batches(training.images.take(used[done:].numpy()), recipe.size, compute.device):
         with torch.no_grad(), compute.autocast():

@@ -18,11 +18,11 @@ from nets.batches import in_batches
 _SIDE = 28
 
 
-def heat_maps(members: Iterable[Classifier], images: Selection, classes: Labels) -> Tensor:
+def heat_maps(members: Iterable[tuple[Classifier, Selection]], classes: Labels) -> Tensor:
     """(images, side, side) from 0 to 1: the mean of the members' maps, each scaled to its peak."""
-    total = torch.zeros(len(images), _SIDE, _SIDE)
-    for member in members:
-        done, device = 0, member.head.weight.device
+    total = torch.zeros(len(classes), _SIDE, _SIDE)
+    for member, images in members:
+        done, device = 0, member.body.mean.device
         for batch in in_batches(images, member.recipe.size, device):
             rows = slice(done, done := done + len(batch))
             heat = _grad_cam(member, batch, torch.tensor(classes[rows], device=device))

@@ -25,7 +25,6 @@ _USUAL_SHARE = 0.99
 
 @dataclass(frozen=True)
 class Novelty:
-    model: str
     extract: FeatureExtractor
     usual: State
     """A normal distribution: mean, main axes, their variances, that of the rest, and a limit."""
@@ -34,7 +33,7 @@ class Novelty:
     def fit(
         cls, backbone: Backbone, training: Selection, validation: Selection, compute: Compute
     ) -> "Novelty":
-        novelty = cls(backbone.timm_name, FeatureExtractor(backbone, SIZE, compute), {})
+        novelty = cls(FeatureExtractor(backbone, SIZE, compute), {})
         features = novelty._features(training)
         variances, axes = torch.linalg.eigh(features.T.cov(correction=0))
         count = max(1, min(_COMPONENTS, len(features) // 4, len(variances) // 2))
@@ -54,10 +53,12 @@ class Novelty:
         usual: State = {}
         restore({"weights": weights, "usual": usual}, load_state(path))
         backbone = Backbone(model=read_description(path), weights="random")
-        return cls(backbone.model, FeatureExtractor(backbone, SIZE, compute, weights), usual)
+        return cls(FeatureExtractor(backbone, SIZE, compute, weights), usual)
 
     def save(self, path: Path) -> None:
-        save_state(pack({"weights": self.extract.weights, "usual": self.usual}), path, self.model)
+        save_state(
+            pack({"weights": self.extract.weights, "usual": self.usual}), path, self.extract.model
+        )
 
     def __call__(self, images: Selection) -> Floats:
         """Mahalanobis distances, scaled so that 99% of the validation images are within 1."""

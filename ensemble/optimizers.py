@@ -14,12 +14,12 @@ _DEPTH_BANDS = 8  # a few groups, because each costs a kernel launch a step
 
 
 def head_optimizer(model: Classifier) -> Optimizer:
-    return _build(model.recipe, [(model.head, model.recipe.frozen_rate)])
+    return _build(model.recipe, [(part, model.recipe.frozen_rate) for part in model.head.modules()])
 
 
 def tuning_optimizer(model: Classifier) -> Optimizer:
     recipe, layers = model.recipe, model.layers()
-    rates: list[tuple[nn.Module, float]] = [(model.head, recipe.rate * recipe.head_factor)]
+    rates = [(part, recipe.rate * recipe.head_factor) for part in model.head.modules()]
     for depth, (_, module) in enumerate(layers):
         band = depth * _DEPTH_BANDS // len(layers)
         rates.append((module, recipe.rate * recipe.first_layer_factor ** (1 - band / _DEPTH_BANDS)))

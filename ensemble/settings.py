@@ -2,9 +2,10 @@
 
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, PositiveInt, field_validator, model_validator
 
-from data.settings import Fraction, Settings
+from data.settings import Fraction, Preprocessing, Settings
+from ensemble.heads import HEADS
 from nets.settings import Backbone
 
 DecisionRule = Literal["balanced", "most_probable"]
@@ -13,6 +14,8 @@ DecisionRule = Literal["balanced", "most_probable"]
 class Training(Settings):
     """How a backbone is trained."""
 
+    preprocess: Preprocessing = []
+    """Any of `denoise`, `clahe` and `segment`. They are applied in that order."""
     size: int = Field(224, ge=16, le=1024)
     """Side of the network's input, in pixels."""
     start_size: int = Field(0, ge=0)
@@ -42,7 +45,9 @@ class Training(Settings):
     compile: bool = False
     """Compile the step, and on CUDA replay it as a graph. It starts slowly: for long runs."""
     dropout: float = Field(0, ge=0, lt=1)
-    """Dropout before the head."""
+    """Dropout before each layer of the head."""
+    dense: list[PositiveInt] = []
+    """Widths of hidden layers in the head."""
     label_smoothing: float = Field(0, ge=0, lt=1)
     """Share of each target that is spread over all classes."""
     checks: int = Field(5, ge=1)
@@ -63,6 +68,25 @@ class Training(Settings):
 
 class Recipe(Training, Backbone):
     """A backbone, and how it is trained."""
+
+    def __hash__(self) -> int:
+        return hash(self.model_dump_json())
+
+
+class FeatureRecipe(Settings):
+    """A classical classifier on the joined features of frozen backbones."""
+
+    head: str
+    backbones: list[Backbone]
+    size: int
+    preprocess: Preprocessing
+
+    @field_validator("head")
+    @classmethod
+    def _known(cls, head: str) -> str:
+        if head not in HEADS:
+            raise ValueError(f"before the colon, name one of {', '.join(HEADS)}")
+        return head
 
 
 class AugmentSettings(Settings):

@@ -11,6 +11,7 @@ from timm.models import VGG
 from torch import Tensor, nn
 
 from data.errors import UserError
+from nets import own_networks  # noqa: F401  (registers them with timm)
 from nets.settings import SHORT_NAMES, Backbone
 
 # timm warns about the ImageNet head that it drops from every feature pyramid.

@@ -1,5 +1,7 @@
 """Pooled features of a frozen backbone."""
 
+from pathlib import Path
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -7,7 +9,7 @@ from numpy.typing import NDArray
 from data.selection import Selection
 from nets.backbones import load_body
 from nets.batches import in_batches
-from nets.checkpoints import State
+from nets.checkpoints import State, load_state, read_description, save_state
 from nets.device import Compute
 from nets.settings import Backbone
 from nets.shortcuts import folded
@@ -23,9 +25,18 @@ class FeatureExtractor:
         body = load_body(backbone, size)
         if weights:
             body.load_state_dict(weights)
+        self.model = backbone.timm_name
         self.weights: State = body.state_dict()
         self._body = folded(body, size).to(compute.device)
         self._size, self._compute = size, compute
+
+    @classmethod
+    def load(cls, path: Path, size: int, compute: Compute) -> "FeatureExtractor":
+        backbone = Backbone(model=read_description(path), weights="random")
+        return cls(backbone, size, compute, load_state(path))
+
+    def save(self, path: Path) -> None:
+        save_state(self.weights, path, self.model)
 
     @torch.no_grad()
     def __call__(self, images: Selection) -> Features:

@@ -11,6 +11,7 @@ from data.settings import Settings
 SHORT_NAMES = {
     "vgg16": "vgg16.tv_in1k",
     "vgg19": "vgg19.tv_in1k",
+    "resnet18": "resnet18.tv_in1k",
     "resnet50": "resnet50.tv_in1k",
     "resnet101": "resnet101.tv_in1k",
     "mobilenetv1": "mobilenetv1_100.ra4_e3600_r224_in1k",
@@ -37,6 +38,11 @@ class Backbone(Settings):
     @property
     def weights_file(self) -> Path | None:
         return None if self.weights in ("pretrained", "random") else Path(self.weights)
+
+    @property
+    def start(self) -> str:
+        """Where the weights come from, without a path."""
+        return "file" if self.weights_file else self.weights
 
     @field_serializer("model", "weights")
     def _by_content(self, value: str, info: FieldSerializationInfo) -> str:

@@ -26,5 +26,5 @@ def _needed(run: Run) -> set[str]:
         if not cache.entry(task) and (last := cache.last_entry(task)):
             names.add(last.folder.name)
     if model := last_model(run):
-        names |= {file.parent.name for file in model.weights}
+        names |= {file.parent.name for member in model.members for file in member.files}
     return names

@@ -66,7 +66,9 @@ def _run(arguments: list[str]) -> None:
     add("--labels", type=_file, metavar="FILE", help="the label table, if not among the data")
     add("--split-file", type=_file, metavar="FILE", help="a table of image_id,split")
     add("--out", type=Path, metavar="RUN", help="the run's folder; its saved settings still apply")
-    add("--preset", metavar="NAME", help="demo, cpu or full; by default, what suits this machine")
+    add(
+        "--preset", metavar="NAME", help="demo, cpu, full or a paper's; by default, what suits here"
+    )
     add("--config", type=_file, metavar="FILE.toml", help="settings, such as a run's config.toml")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="one setting; repeatable")
     add_stage = parser.add_mutually_exclusive_group().add_argument

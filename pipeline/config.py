@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from pydantic import Field, field_validator
+from pydantic import Field, TypeAdapter, field_validator
 
 from data.download import HAM10000, download_folder
 from data.errors import UserError
@@ -18,7 +18,7 @@ from data.settings import (
     Several,
     SplitSettings,
 )
-from ensemble.settings import AugmentSettings, DecisionRule, Recipe, Training
+from ensemble.settings import AugmentSettings, DecisionRule, FeatureRecipe, Recipe, Training
 from gan.settings import GanSettings, GateSettings
 from nets.settings import Precision
 
@@ -49,18 +49,40 @@ class CompareSettings(Settings):
 
 class TrainSettings(Settings):
     backbones: Several[str] = Field(["mobilenetv3"], min_length=1)
-    """The ensemble's backbones: short names, timm names, or names from `train.per_backbone`."""
+    """Short or timm names, names from `train.per_backbone`, or such as `svm:vgg16+resnet18`."""
     arms: Several[Arm | Literal["chosen"]] = Field(["chosen"], min_length=1)
     """An ensemble is trained on each. The final one is the chosen arm's, else the last one's."""
     recipe: Training = Training()
     """How all backbones are trained."""
     per_backbone: dict[str, dict[str, Any]] = {}
     """For one backbone, changes to `train.recipe`, and its `model` and `weights`."""
+    variants: dict[str, dict[str, Any]] = {}
+    """Changes to try beside the ensemble, by name: `{frozen = {steps = 0}}`. `only` lists where."""
 
-    def recipe_for(self, name: str) -> Recipe:
-        return Recipe.model_validate(
-            self.recipe.model_dump() | {"model": name} | self.per_backbone.get(name, {})
-        )
+    def recipe_for(self, name: str, variant: str = "") -> Recipe | FeatureRecipe:
+        changes = dict(self.variants.get(variant, {}))
+        if name not in TypeAdapter(Several[str]).validate_python(changes.pop("only", [name])):
+            changes = {}
+        own = self.recipe.model_dump() | {"model": name} | self.per_backbone.get(name, {}) | changes
+        recipe = Recipe.model_validate(own)
+        head, colon, parts = name.partition(":")
+        if not colon:
+            return recipe
+        named = [
+            self.recipe_for(part).model_dump(include={"model", "weights"})
+            for part in parts.split("+")
+        ]
+        shared = recipe.model_dump(include={"size", "preprocess"})
+        return FeatureRecipe.model_validate({"head": head, "backbones": named, **shared})
+
+
+class PaperSettings(Settings):
+    title: str = ""
+    """The paper that these settings follow. With one, the run prints every model's scores."""
+    note: str = ""
+    """Shown with them."""
+    on_ham10000: dict[str, dict[str, dict[str, float]]] = {}
+    """Its figures, by model, arm and measure. Shown beside ours when the data is HAM10000."""
 
 
 class ReportSettings(Settings):
@@ -121,6 +143,7 @@ class Config(Settings):
     compare: CompareSettings = CompareSettings()
     train: TrainSettings = TrainSettings()
     report: ReportSettings = ReportSettings()
+    paper: PaperSettings = PaperSettings()
     compute: ComputeSettings = ComputeSettings()
 
     @property

@@ -39,7 +39,7 @@ class DataPlan:
             "findings": self.labels["findings.json"],
             "decoded": self.store["decoded.json"],
         }
-        return Task("screen images", "ingest", "stages.ingest:screen_images", 2, inputs)
+        return Task("screen images", "ingest", "stages.ingest:screen_images", 3, inputs)
 
     @cached_property
     def names(self) -> Task:
@@ -53,7 +53,7 @@ class DataPlan:
         if self.config.split_file:
             inputs["split_file"] = Path(self.config.split_file)
         settings = {"split": self.config.split}
-        return Task("split", "split", "stages.split:split_images", 3, inputs, settings)
+        return Task("split", "split", "stages.split:split_images", 4, inputs, settings)
 
     @cached_property
     def near_duplicates(self) -> Task:

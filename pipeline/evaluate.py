@@ -77,7 +77,9 @@ def evaluate(
         images = Selection.of(open_pool(store), cases["row"].to_numpy())
 
         decider = replace(decider, merge=names.classes)
-        outputs = list(zip(model.backbones, model.outputs(images), strict=True))
+        outputs = list(
+            zip(model.backbones, model.committee.outputs(images, progress=True), strict=True)
+        )
         result = Assessment(decider, cases, outputs, subgroups, model.strangeness(images))
         predictions = pd.concat([cases[["image_id", "label"]], decider.table(result.mean)], axis=1)
         write_for_users(predictions.assign(flag=result.flagged), folder / "predictions.csv")
@@ -98,7 +100,7 @@ def evaluate(
             | {"flow": flow_of_images(excluded["reason"], {"evaluated": len(cases)})},
             charts=model_figures.draw_all(result),
             mistakes=confident_mistakes(
-                cases, images, result.mean, decider, model.members(), config.report.mistakes
+                cases, images, result.mean, decider, model.committee, config.report.mistakes
             ),
             settings=config.model_dump(include={"labels", "report"}) | {"classes": names.classes},
             facts={"split": "outside"},

@@ -29,12 +29,14 @@ def export_model(model: Model, folder: Path, onnx: bool) -> str:
         raise UserError("--onnx needs two more libraries: pip install onnxscript onnxruntime")
     files, safe = model.files, safe_names(model.backbones)
     files.refuse_inside_data(folder)
-    members = [
-        {"backbone": name, "file": f"member_{number}_{safe[name]}.safetensors"}
-        for number, name in enumerate(model.backbones, 1)
-    ]
+    names: dict[Path, str] = {}
+    for member in files.members:
+        for file in member.files:
+            kind = f"member_{safe[member.name]}" if file == member.weights else "backbone"
+            names.setdefault(file, f"{len(names) + 1}_{kind}.safetensors")
+    members = [member.to_json(names.__getitem__) for member in files.members]
     sources = {name: files.folder / name for name in (NOVELTY, SEEN_IDS, SEEN_PICTURES)}
-    sources |= {member["file"]: file for member, file in zip(members, files.weights, strict=True)}
+    sources |= {name: file for file, name in names.items()}
     lines = [f"Wrote the model and its card, {CARD}, to {folder}."]
     with new_folder(folder) as target:
         for name, source in {**sources, CARD: files.folder / CARD}.items():
@@ -50,8 +52,14 @@ def export_model(model: Model, folder: Path, onnx: bool) -> str:
 
 def _add_onnx(model: Model, folder: Path) -> list[str]:
     folder.mkdir()
-    names = [f"{number} ({name})" for number, name in enumerate(model.backbones, 1)]
-    members = dict(zip(names, model.members(), strict=True))
+    beyond = [f"the classical classifier {m.name}" for m in model.files.members if m.bodies]
+    beyond += [f"the step {step}" for member in model.files.members for step in member.preprocess]
+    if beyond:
+        raise UserError(
+            f"ONNX cannot hold {', '.join(dict.fromkeys(beyond))}. Export without --onnx."
+        )
+    networks = enumerate(model.committee.networks(), 1)
+    members = {f"{number} ({member.name})": network for number, (member, network) in networks}
     write_onnx(members, model.decider, model.image_size, folder / "model.onnx")
     shutil.copyfile(images.__file__, folder / "decoder.py")
     gap, count = _largest_gap(model, folder / "model.onnx")

@@ -5,13 +5,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from data.settings import CONTROL, Arm
-from ensemble.settings import Recipe
+from data.settings import Arm
 from pipeline.config import Config
-from pipeline.members import Member, in_fold
+from pipeline.members import in_fold
 from pipeline.tasks import Inputs, Output, Task
 
-_SEEDS_A_FOLD = 1000
+_CLASS_MIX = ("power", "count", "drop_majority", "max_images")
+_FROM_BANK = ("bank_share", "rare_only")
 
 
 class FoldPlan:
@@ -26,7 +26,7 @@ class FoldPlan:
 
     @cached_property
     def bank(self) -> Task:
-        balance = self._config.balance.model_dump(include={"power", "bank_share", "max_images"})
+        balance = self._config.balance.model_dump(include={*_CLASS_MIX, *_FROM_BANK})
         settings = {"bank": self._config.bank, "balance": balance}
         return self._task("bank", "bank", "stages.bank:fill_bank", 1, self.real_training, settings)
 
@@ -72,10 +72,10 @@ class FoldPlan:
     def training_set(self, arm: Arm) -> Task:
         if arm not in self._training_sets:
             inputs: Inputs = {"train": self.train}
-            used = {"power", "max_images"} if arm != "none" else set()
+            used = set(_CLASS_MIX if arm != "none" else ())
             if "bank" in arm or "gan" in arm:
                 inputs["bank"] = self.bank["bank.json"]
-                used |= {"bank_share"}
+                used |= set(_FROM_BANK)
             if "gan" in arm:
                 inputs["kept"] = self.kept["kept.json"]
                 used |= {"gan_share", "gan_early_only"}
@@ -85,19 +85,6 @@ class FoldPlan:
                 f"training set {arm}", stage, "stages.arms:weigh_images", 1, inputs, settings
             )
         return self._training_sets[arm]
-
-    def member(self, member: Member, recipe: Recipe) -> Task:
-        fillers = {"none": [], CONTROL: [], "bank": ["bank"]}.get(member.arm, ["bank", "gan"])
-        inputs: Inputs = {
-            "training set": self.training_set(member.arm)["training_set.json"],
-            "val": self.val,
-            "test images": self._split["test_images.json"],
-            **{source: self.pool(source) for source in ["real", *fillers]},
-        }
-        seed = member.seed + _SEEDS_A_FOLD * self.number  # so that folds repeat independently
-        settings = {"recipe": recipe, "augment": self._config.augment, "seed": seed}
-        settings |= self._arithmetic
-        return Task(member.name, member.stage, "stages.members:train_member", 1, inputs, settings)
 
     def pool(self, source: str) -> Output:
         task = {"real": lambda: self._store, "bank": lambda: self.bank, "gan": lambda: self.samples}

@@ -20,6 +20,11 @@ class Pace:
 
 
 def loop_of(task: Task) -> Loop | None:
+    if frozen := task.settings.get("frozen"):  # like a frozen phase: each image passes once
+        size = task.settings["size"]
+        return Recipe(
+            **frozen.model_dump(), size=size, steps=0, frozen_steps=10**6, batch=8, views=1
+        )
     return task.settings.get("recipe") or task.settings.get("gan")
 
 

@@ -16,10 +16,13 @@ class Member:
     arm: Arm
     seed: int
     fold: int = 0
+    variant: str = ""
+    """A variant is trained to be compared, and joins no ensemble."""
 
     @property
     def name(self) -> str:
-        return in_fold(f"{self.stage} {self.backbone}, {self.arm}, seed {self.seed}", self.fold)
+        model = f"{self.backbone} ({self.variant})" if self.variant else self.backbone
+        return in_fold(f"{self.stage} {model}, {self.arm}, seed {self.seed}", self.fold)
 
     @property
     def training_set(self) -> str:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from data.errors import UserError, examples
+from ensemble.stored import StoredMember
 from pipeline.run import Run
 from pipeline.storage import file_digest, read_json, read_notes
 
@@ -17,7 +18,7 @@ SEEN_IDS, SEEN_PICTURES = "seen_ids.npy", "seen_pictures.npy"
 class ModelFiles:
     folder: Path
     description: dict[str, Any]
-    weights: list[Path]
+    members: list[StoredMember]
     run: Run | None = None
     is_current: bool = True
 
@@ -40,9 +41,9 @@ def last_model(run: Run) -> ModelFiles | None:
     current = run.cache.entry(task := run.plan().model)
     if entry := current or run.cache.last_entry(task):
         description = read_json(entry.folder / DESCRIPTION)
-        weights = [run.cache.folder / member["file"] for member in description["members"]]
-        if all(run.cache.entry_at(file.parent.name) for file in weights):
-            return ModelFiles(entry.folder, description, weights, run, current is not None)
+        members = [StoredMember.from_json(m, run.cache.folder) for m in description["members"]]
+        if all(run.cache.entry_at(file.parent.name) for member in members for file in member.files):
+            return ModelFiles(entry.folder, description, members, run, current is not None)
     return None
 
 
@@ -55,4 +56,6 @@ def _exported(folder: Path) -> ModelFiles:
     digests = description["digests"]
     if damaged := [name for name in digests if file_digest(folder / name) != digests[name]]:
         raise UserError(f"In {folder}, {examples(damaged)} is missing or damaged. Copy it again.")
-    return ModelFiles(folder, description, [folder / m["file"] for m in description["members"]])
+    return ModelFiles(
+        folder, description, [StoredMember.from_json(m, folder) for m in description["members"]]
+    )

@@ -9,6 +9,7 @@ from pipeline.cache import Cache
 from pipeline.config import Config
 from pipeline.data_plan import DataPlan
 from pipeline.fold_plan import FoldPlan
+from pipeline.member_plan import MemberPlan
 from pipeline.members import Member, in_fold
 from pipeline.resolve import PATH_KEYS
 from pipeline.run_folder import RunFolder
@@ -32,6 +33,7 @@ class Plan:
             number: FoldPlan(number, self.config, self._split, self.data.store, run.decisions)
             for number in range(1, config.split.folds + 1) or [0]
         }
+        self._members = MemberPlan(self.config, self._split)
         self.first_fold = next(iter(self.folds.values()))
 
     @cached_property
@@ -69,7 +71,7 @@ class Plan:
             for seed in compare.seeds
             for fold in self.folds
         ]
-        return {m: self.folds[m.fold].member(m, compare.recipe) for m in members}
+        return {m: self._members.task(m, self.folds[m.fold], compare.recipe) for m in members}
 
     @cached_property
     def choice(self) -> Task:
@@ -94,13 +96,18 @@ class Plan:
             for seed in self.config.seeds
             for fold in self.folds
         ]
-        return {
-            member: replace(
-                self.folds[member.fold].member(member, train.recipe_for(member.backbone)),
-                after=() if member.arm in train.arms else (self.choice,),
-            )
-            for member in members
-        }
+        return {member: self._trained(member) for member in members}
+
+    @cached_property
+    def variants(self) -> Members:
+        train = self.config.train
+        members = [
+            replace(member, variant=variant)
+            for member in self.trained
+            for variant in train.variants
+            if train.recipe_for(member.backbone, variant) != train.recipe_for(member.backbone)
+        ]
+        return {member: self._trained(member) for member in members}
 
     @cached_property
     def final_arm(self) -> Arm:
@@ -109,9 +116,12 @@ class Plan:
 
     @cached_property
     def shortcuts(self) -> dict[Arm, Task]:
+        """Of each arm: on the cheap backbone, or else on the last of the ensemble."""
+        last = self.config.train.backbones[-1]
+        checked = self.compared or {m: t for m, t in self.trained.items() if m.backbone == last}
         tasks = {}
-        for arm in self.config.compare.arms:
-            members = {member: task for member, task in self.compared.items() if member.arm == arm}
+        for arm in dict.fromkeys(member.arm for member in checked):
+            members = {member: task for member, task in checked.items() if member.arm == arm}
             inputs = self._results(members, "weights.safetensors", "test.npy")
             inputs |= self._parts("test") | {"real": self.data.real}
             settings = {"members": list(members), "bank": self.config.bank}
@@ -147,17 +157,18 @@ class Plan:
         inputs = self._final("weights.safetensors", "test.npy", "summary.json") | {
             "usable": self._split["usable.json"],
             "findings": self.data.screened["findings.json"],
+            "split warnings": self._split["warnings.json"],
             "hashes": self.data.near_duplicates["hashes.npy"],
             "novelty": self.novelty["novelty.safetensors"],
         }
         settings = {"members": self._final_members, "drawn": not self.config.data}
         settings |= self.config.model_dump(include={"image_size", "licence"})
         settings["precision"] = self.config.compute.precision
-        return Task("model", "ensemble", "stages.model:describe_model", 1, inputs, settings)
+        return Task("model", "ensemble", "stages.model:describe_model", 2, inputs, settings)
 
     @cached_property
     def report(self) -> Task:
-        members = self.compared | self.trained
+        members = self.compared | self.trained | self.variants
         inputs = self._results(members, "val.npy", "test.npy", "curve.json", "summary.json") | {
             **self._parts("usable", "val", "test", "test_facts"),
             **{f"shortcuts {arm}": task["shortcuts.json"] for arm, task in self.shortcuts.items()},
@@ -167,6 +178,8 @@ class Plan:
             "choice": self.choice["choice.json"],
             "deciders": self.ensemble["deciders.json"],
             "strangeness": self.novelty["test.npy"],
+            "split warnings": self._split["warnings.json"],
+            "real": self.data.real,
             "mistakes": self.mistakes["mistakes.json"],
         }
         for number, fold in self.folds.items() if self.reviews else ():
@@ -176,13 +189,27 @@ class Plan:
             "members": list(members),
             "final_arm": self.final_arm,
             "drawn": not self.config.data,
+            "preprocess": self._preprocessing,
             "settings": _without_paths(shown | self.config.compute.arithmetic),
         }
-        return Task("report", "report", "report.run_report:write_report", 2, inputs, settings)
+        return Task("report", "report", "report.run_report:write_report", 3, inputs, settings)
+
+    @property
+    def _preprocessing(self) -> list[str]:
+        """The most steps that any member gets."""
+        members = [*self.trained, *self.variants]
+        recipes = [self.config.train.recipe_for(m.backbone, m.variant) for m in members]
+        return list(max(recipes, key=lambda recipe: len(recipe.preprocess)).preprocess)
 
     @property
     def _final_members(self) -> list[Member]:
         return [member for member in self.trained if member.arm == self.final_arm]
+
+    def _trained(self, member: Member) -> Task:
+        train = self.config.train
+        recipe = train.recipe_for(member.backbone, member.variant)
+        task = self._members.task(member, self.folds[member.fold], recipe)
+        return replace(task, after=() if member.arm in train.arms else (self.choice,))
 
     def _final(self, *files: str) -> Inputs:
         members = {member: self.trained[member] for member in self._final_members}
@@ -198,6 +225,8 @@ class Plan:
         for member, task in members.items():
             inputs[member.training_set] = task.inputs["training set"]
             inputs |= {f"{member.name} {file}": task[file] for file in files}
+            if "weights.safetensors" in files:
+                inputs |= {f"{member.name} {n}": s for n, s in task.inputs.items() if "body" in n}
         return inputs
 
 

@@ -14,7 +14,7 @@ from data.matching import image_ids
 from data.selection import Selection
 from data.store import build_store, open_pool
 from ensemble.calibration import average
-from ensemble.gradcam import beside_picture, heat_maps
+from ensemble.gradcam import beside_picture
 from pipeline.machine import cores
 from pipeline.model import Model
 from pipeline.output_folders import new_folder, safe_names
@@ -40,7 +40,7 @@ def predict_files(
             raise UserError(f"None of the files is a readable image: {listed}.")
         pool = open_pool(store)
         images = Selection.of(pool, files["row"].to_numpy())
-        mean = average(outputs := model.outputs(images))
+        mean = average(outputs := model.committee.outputs(images, progress=True))
         table = pd.concat([files["image_id"], decider.table(mean)], axis=1)
         table["flag"] = decider.flags(outputs, model.strangeness(images))
         if decider.threshold is not None:
@@ -48,7 +48,11 @@ def predict_files(
             table["above_threshold"] = table["malignancy"] >= decider.threshold
         if pictures:
             names = files["image_id"].map(safe_names(files["image_id"]))
-            maps = heat_maps(model.members(), images, decider.leading_class(mean))
+            maps = model.committee.heat_maps(images, decider.leading_class(mean))
+            if maps is None:
+                raise UserError(
+                    "Grad-CAM needs a member that is a network, and this model has none."
+                )
             for name, row, heat in zip(names, files["row"], maps, strict=True):
                 content = encode(beside_picture(pool[row], heat), compress_level=1)
                 (pictures / f"{name}.png").write_bytes(content)

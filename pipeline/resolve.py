@@ -39,7 +39,7 @@ def resolve(
     if saved and not preset:
         base = saved
     else:
-        kept = {key: saved[key] for key in _KEPT_UNDER_A_NEW_PRESET if saved and key in saved}
+        kept = _users_own(saved) if saved else {}
         preset = preset or (default_preset() if given.get("data") else "demo")
         base = _merged(_defaults(), _read_preset(preset), kept)
     for layer in layers:
@@ -69,6 +69,15 @@ def flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, A
 
 def _defaults() -> Table:
     return Config().model_dump(mode="json")
+
+
+def _users_own(saved: Table) -> Table:
+    """The saved settings that outlast a change of preset: not those that the old preset made."""
+    old = _merged(_defaults(), _read_preset(saved["preset"]))
+    kept = {key: saved[key] for key in _KEPT_UNDER_A_NEW_PRESET if key in saved}
+    for key in ("labels", "split"):
+        kept[key] = {k: v for k, v in kept.get(key, {}).items() if v != old[key].get(k)}
+    return {key: value for key, value in kept.items() if value != {}}
 
 
 def _read_preset(name: object) -> Table:
@@ -139,6 +148,9 @@ def _validated(table: Table) -> Config:
         for name in [*config.train.backbones, *config.train.per_backbone]:
             prefix = f"train.per_backbone.{name}."
             config.train.recipe_for(name)
+            for variant in config.train.variants:
+                prefix = f"train.variants.{variant}."
+                config.train.recipe_for(name, variant)
     except ValidationError as error:
         problems = {_explain(prefix, problem): None for problem in error.errors()}
         raise UserError("\n".join(list(problems)[:5])) from None

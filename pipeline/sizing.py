@@ -3,7 +3,6 @@
 import math
 from collections.abc import Collection
 
-from ensemble.settings import Training
 from pipeline.config import LOOPS, Config
 
 _PRESET_TRAINING_IMAGES = 7000
@@ -32,14 +31,14 @@ def _scaled(config: Config, factor: float, loops: Collection[str]) -> Config:
     if factor == 1 or not loops:
         return config
 
-    def steps(training: Training) -> int:
-        return training.steps and max(1, round(training.steps * factor))
+    def steps(count: int) -> int:
+        return count and max(1, round(count * factor))
 
     table = config.model_dump()
     table["gan"]["total_kimg"] = max(0.001, round(config.gan.total_kimg * factor, 3))
-    table["compare"]["recipe"]["steps"] = steps(config.compare.recipe)
-    table["train"]["recipe"]["steps"] = steps(config.train.recipe)
-    for name, own in table["train"]["per_backbone"].items():
+    table["compare"]["recipe"]["steps"] = steps(config.compare.recipe.steps)
+    table["train"]["recipe"]["steps"] = steps(config.train.recipe.steps)
+    for own in [*table["train"]["per_backbone"].values(), *table["train"]["variants"].values()]:
         if "steps" in own:
-            own["steps"] = steps(config.train.recipe_for(name))
+            own["steps"] = steps(int(own["steps"]))
     return Config.model_validate(config.model_dump() | {loop: table[loop] for loop in loops})

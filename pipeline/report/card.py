@@ -22,7 +22,7 @@ def write_card(
     data: Mapping[str, Any],
 ) -> None:
     licences = [
-        getattr(timm.models.get_pretrained_cfg(row.model), "license", None)
+        ", ".join(dict.fromkeys(filter(None, map(_licence, row.model.split("+")))))
         if row.weights == "pretrained"
         else None
         for row in members.itertuples()
@@ -40,3 +40,7 @@ def write_card(
         data=data,
         names=model_summary.MEASURE_NAMES,
     )
+
+
+def _licence(model: str) -> str | None:
+    return getattr(timm.models.get_pretrained_cfg(model), "license", None)

@@ -1,6 +1,5 @@
 """The errors that the final model is surest of, each beside its Grad-CAM."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -8,9 +7,9 @@ import pandas as pd
 
 from data.images import encode
 from data.selection import Selection
-from ensemble.classifier import Classifier
+from ensemble.committee import Committee
 from ensemble.decision import Decider
-from ensemble.gradcam import beside_picture, heat_maps
+from ensemble.gradcam import beside_picture
 from ensemble.metrics import Floats
 from pipeline.frames import records
 from pipeline.rendering import data_url
@@ -21,10 +20,10 @@ def confident_mistakes(
     images: Selection,
     mean: Floats,
     decider: Decider,
-    members: Iterable[Classifier],
+    committee: Committee,
     count: int,
 ) -> list[dict[str, Any]]:
-    """At most one of each group. `members` is only read if there is something to picture."""
+    """At most one of each group."""
     calibrated, predicted = decider.decide(mean)
     table = cases[["image_id", "label", "group"]].reset_index(drop=True)
     table["predicted"] = np.array(decider.classes)[predicted]
@@ -33,10 +32,10 @@ def confident_mistakes(
     if (table := table.drop_duplicates("group").head(count)).empty:
         return []
     rows = table.index.to_numpy()
-    maps = heat_maps(members, images.take(rows), decider.leading_class(mean[rows]))
+    maps = committee.heat_maps(images.take(rows), decider.leading_class(mean[rows]))
     ((_, pixels),) = images.take(rows).by_pool()
+    shown = pixels if maps is None else map(beside_picture, pixels, maps)
     table["picture"] = [
-        data_url(encode(beside_picture(picture, heat), "JPEG", quality=85), "image/jpeg")
-        for picture, heat in zip(pixels, maps, strict=True)
+        data_url(encode(picture, "JPEG", quality=85), "image/jpeg") for picture in shown
     ]
     return records(table.drop(columns="group"))

@@ -44,23 +44,25 @@ class Results:
         self._inputs, self.members = self.files.inputs, self.files.members
         self.classes, self.score = self.test.classes, self.test.score
         self.choice: dict[str, Any] = read_json(self._inputs["choice"])
-        self._draws = {member: self.score(self.files.output(member)) for member in self.members}
+        self.draws = {member: self.score(self.files.output(member)) for member in self.members}
         self._repeats = grouped(self.of("train", self.final_arm), lambda m: (m.seed, m.fold))
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {name: table for name in _TABLES if len(table := getattr(self, name))}
 
     def of(self, stage: str, arm: str | None = None) -> list[Member]:
-        return [m for m in self.members if m.stage == stage and arm in (None, m.arm)]
+        return [
+            m for m in self.members if m.stage == stage and arm in (None, m.arm) and not m.variant
+        ]
 
     @cached_property
     def steps(self) -> pd.DataFrame:
         """Up to the ensemble, each model names its most probable class."""
         repeats = self._repeats.values()
-        singly = [mean_draws([self._draws[m] for m in members]) for members in repeats]
+        singly = [mean_draws([self.draws[m] for m in members]) for members in repeats]
         compared = step_name(self.final_arm) if self.of("compare", self.final_arm) else None
         steps = [
-            *self._arm_steps(self._draws),
+            *self._arm_steps(self.draws),
             Step(BACKBONES, compared, singly, like_for_like=False),
             Step(
                 ENSEMBLE, BACKBONES, [self.score(self.files.mean(members)) for members in repeats]
@@ -89,7 +91,7 @@ class Results:
     @cached_property
     def models(self) -> pd.DataFrame:
         return pd.DataFrame(
-            vars(m) | read_json(self.files.file(m, "summary.json")) | _overall(self._draws[m])
+            vars(m) | read_json(self.files.file(m, "summary.json")) | _overall(self.draws[m])
             for m in self.members
         )
 
@@ -156,9 +158,10 @@ class Results:
 
     @cached_property
     def curves(self) -> pd.DataFrame:
-        return pd.concat(
+        parts = [
             read_frame(self.files.file(m, "curve.json")).assign(**vars(m)) for m in self.members
-        )
+        ]
+        return pd.concat([part for part in parts if len(part)] or parts)
 
     @cached_property
     def gate(self) -> pd.DataFrame:

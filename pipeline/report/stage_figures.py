@@ -24,8 +24,9 @@ def draw_all(results: Results) -> dict[str, bytes]:
         "steps": partial(_steps, results),
         "balance": partial(_balance, results),
         "cost": partial(_cost, results.models),
-        "curves": partial(_curves, results),
     }
+    if len(results.curves):
+        charts["curves"] = partial(_curves, results)
     if len(results.shortcuts):
         charts["shortcuts"] = partial(_shortcuts, results.shortcuts)
     return as_svg(charts)
@@ -99,6 +100,7 @@ def _shortcuts(table: pd.DataFrame) -> Figure:
 
 
 def _cost(models: pd.DataFrame) -> Figure:
+    models = models[models["variant"] == ""]
     table = models.assign(minutes=models["seconds"] / 60, weights=models["parameters"] / 1e6)
     figure, axes = panels(2, columns=2, height=2.9)
     costs = {"minutes": "training minutes", "weights": "million weights"}
@@ -109,7 +111,9 @@ def _cost(models: pd.DataFrame) -> Figure:
             ax.plot(rows[column], rows["balanced_accuracy"], linestyle="", label=label, **style)
         ax.set(xlabel=name, ylabel="balanced accuracy", xlim=(0, table[column].max() * 1.08))
         ax.grid()
-    axes[-1].legend(loc="center left", bbox_to_anchor=(1, 0.5))
+    axes[-1].legend(
+        loc="center left", bbox_to_anchor=(1, 0.5), fontsize=8, ncols=1 + len(axes[-1].lines) // 15
+    )
     return figure
 
 
@@ -119,7 +123,7 @@ def _curves(results: Results) -> Figure:
         "val_loss": "validation loss",
         "val_macro_auc": "validation macro AUC",
     }
-    stages = results.curves.groupby("stage")
+    stages = results.curves[results.curves["variant"] == ""].groupby("stage")
     figure, axes = panels(3 * len(stages), columns=3, height=2.6)
     for number, (stage, curves) in enumerate(stages):
         row = axes[3 * number : 3 * number + 3]

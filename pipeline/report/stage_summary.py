@@ -1,13 +1,18 @@
 """What the stages did, in a few plain sentences, for the report and for the terminal."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import pandas as pd
 
 from data.diagnoses import spelt_out
+from data.errors import examples
 from data.settings import CONTROL
 from ensemble.intervals import HELPED, HURT, MIN_SEEDS, UNTESTED
 from ensemble.scoring import ALL_CLASSES
 from pipeline.rendering import figure, signed
 from pipeline.report.assessment import FINAL
+from pipeline.report.comparisons import Comparisons
 from pipeline.report.model_summary import MEASURE_NAMES
 from pipeline.report.results import ENSEMBLE, Results
 from pipeline.report.steps import MAIN_MEASURE
@@ -55,8 +60,12 @@ def warnings(results: Results) -> list[str]:
             "images at different rates. The look of an image can then give its class away, so "
             "the comparison never chooses such an arm."
         )
-    if (results.models["weights"] == "random").any():
-        lines.append("Some models started from random weights, not from pretrained ones.")
+    if len(
+        names := results.models["backbone"][
+            results.models["weights"].str.contains("random")
+        ].unique()
+    ):
+        lines.append(f"Random starting weights, not pretrained ones, are in {examples(names, 6)}.")
     return lines
 
 
@@ -116,3 +125,21 @@ def _arm_sentence(results: Results) -> str:
         f"The final model trains on the arm {arm}, {why}. "
         f"It uses {'' if uses else 'no '}generated images."
     )
+
+
+def paper_tables(comparisons: Comparisons, paper: Mapping[str, Any]) -> list[str]:
+    """For the terminal: what a paper's preset is run for."""
+    if not paper["title"]:
+        return []
+    tables = [comparisons.scores, comparisons.paper]
+    if len(arms := comparisons.trained_arms):
+        by_class = arms[arms["label"] != ALL_CLASSES]
+        tables.insert(
+            1, by_class.pivot_table("value", "label", ["step", "measure"], sort=False).reset_index()
+        )
+    texts = [t.to_string(index=False, float_format="%.3f", na_rep="") for t in tables if len(t)]
+    return [
+        f"After: {paper['title']}. {paper['note']}".strip(),
+        *(f"\n{text}" for text in texts),
+        "",
+    ]

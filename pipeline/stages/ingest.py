@@ -8,7 +8,7 @@ from data.diagnoses import malignant_classes
 from data.errors import examples
 from data.files import DataFiles
 from data.groups import screen
-from data.licences import licence_of
+from data.licences import is_ham10000, licence_of
 from data.samples import OWN_COLUMNS, Samples, find_samples
 from data.settings import LabelSettings
 from data.store import build_store
@@ -50,6 +50,7 @@ def screen_images(job: Job) -> None:
         "classes": classes_of(usable),
         "columns": usable.columns.difference(OWN_COLUMNS, sort=False).tolist(),
         "licence": licence_of(usable),
+        "is_ham10000": is_ham10000(usable),
     }
     write_frame(usable, job.out / "usable.json")
     write_json(job.out / "findings.json", findings)

@@ -13,6 +13,7 @@ from data.settings import Arm
 from ensemble.calibration import Calibration, average
 from ensemble.decision import Decider
 from ensemble.metrics import Floats
+from ensemble.stored import StoredMember
 from pipeline.frames import classes_of, read_frame
 from pipeline.members import Member
 from pipeline.storage import read_json
@@ -31,6 +32,10 @@ class MemberResults:
 
     def file(self, member: Member, name: str) -> Path:
         return self.inputs[f"{member.name} {name}"]
+
+    def stored(self, member: Member) -> StoredMember:
+        bodies = [path for n, path in self.inputs.items() if n.startswith(f"{member.name} body ")]
+        return StoredMember(member.backbone, self.file(member, "weights.safetensors"), bodies)
 
     def output(self, member: Member, split: str = "test") -> Floats:
         return np.load(self.file(member, f"{split}.npy"))
@@ -53,7 +58,7 @@ class MemberResults:
     def classes(self) -> list[str]:
         return classes_of(read_frame(self.inputs[self.members[0].training_set]))
 
-    @property
+    @cached_property
     def flagged(self) -> list[Arm]:
         return [arm for arm, sets in self.sets.items() if any(map(source_reveals_class, sets))]
 

@@ -47,7 +47,7 @@ def train_member(
     )
     summary = {
         "model": recipe.timm_name,
-        "weights": "file" if recipe.weights_file else recipe.weights,
+        "weights": recipe.start,
         "size": recipe.size,
         "steps": int(curve["step"].iloc[-1]),
         "parameters": sum(parameter.numel() for parameter in model.parameters()),

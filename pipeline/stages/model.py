@@ -11,7 +11,7 @@ from data.sampling import cap_per_class
 from data.seeds import derive_rng
 from data.selection import Selection
 from data.store import open_pool
-from ensemble.classifier import load_classifier
+from ensemble.committee import Committee
 from ensemble.novelty import Novelty
 from nets.settings import Backbone, Precision
 from pipeline.frames import classes_of, label_numbers, read_frame
@@ -45,14 +45,14 @@ def fit_novelty(job: Job, backbone: Backbone, precision: Precision, threads: int
 
 
 def picture_mistakes(job: Job, members: list[Member], count: int) -> None:
-    compute_for(job, "float32", job.threads)
+    compute = compute_for(job, "float32", job.threads)
     results, test = MemberResults(job.inputs, members), read_frame(job.inputs["test"])
     mistakes = confident_mistakes(
         test,
         Selection.from_table({"real": open_pool(job.inputs["real"])}, test),
         results.mean(members),
         results.deciders[members[0].arm],
-        (load_classifier(results.file(member, "weights.safetensors")) for member in members),
+        Committee(list(map(results.stored, members)), compute),
         count,
     )
     write_json(job.out / "mistakes.json", mistakes)
@@ -69,7 +69,6 @@ def describe_model(
     """Everything that an export holds, except the members' weights."""
     results, usable = MemberResults(job.inputs, members), read_frame(job.inputs["usable"])
     decider = results.deciders[members[0].arm]
-    weights = [results.file(member, "weights.safetensors") for member in members]
     description = {
         "format": FORMAT_VERSION,
         "image_size": image_size,
@@ -77,8 +76,8 @@ def describe_model(
         "drawn": drawn,
         "decider": asdict(decider),
         "members": [
-            {"backbone": member.backbone, "file": f"{file.parent.name}/{file.name}"}
-            for member, file in zip(members, weights, strict=True)
+            results.stored(member).to_json(lambda file: f"{file.parent.name}/{file.name}")
+            for member in members
         ],
     }
     write_json(job.out / DESCRIPTION, description)
@@ -90,6 +89,7 @@ def describe_model(
     outputs = [(member.backbone, results.output(member)) for member in members]
     summaries = [vars(m) | read_json(results.file(m, "summary.json")) for m in members]
     findings = read_json(job.inputs["findings"])
+    findings["warnings"] += read_json(job.inputs["split warnings"])
     write_card(
         job.out / CARD,
         Assessment(decider, read_frame(job.inputs["test"]), outputs),

@@ -11,7 +11,7 @@ from data.seeds import derive_rng
 from data.selection import Selection
 from data.settings import BankSettings
 from data.store import open_pool
-from ensemble.classifier import Predictor, load_classifier
+from ensemble.committee import Committee
 from ensemble.intervals import paired_effect
 from ensemble.scoring import Scorer
 from nets.batches import load_resized
@@ -44,12 +44,11 @@ def check_shortcuts(
     }
     score = Scorer(classes, labels[rows], group_numbers(test.iloc[rows]))
     untouched = np.stack([score(results.output(member)[rows])["recall"] for member in members])
-    recalls: dict[str, list[np.ndarray]] = {way: [] for way in altered}
-    for member in members:
-        model = load_classifier(results.file(member, "weights.safetensors"))
-        predict = Predictor(model.to(compute.device), compute)
-        for way, pixels in altered.items():
-            recalls[way].append(score(predict(Selection.of(pixels)))["recall"])
+    committee = Committee(list(map(results.stored, members)), compute)
+    recalls = {
+        way: [score(output)["recall"] for output in committee.outputs(Selection.of(pixels))]
+        for way, pixels in altered.items()
+    }
 
     table = [
         {"arm": members[0].arm, "way": way, "label": name, "cases": score.cases[label]}

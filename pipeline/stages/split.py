@@ -24,13 +24,14 @@ def split_images(job: Job, split: SplitSettings) -> None:
         given = read_split_file(job.inputs["split_file"], table)
     else:
         given = table["split"] if split.keep_given else pd.Series("", table.index)
-    table["split"] = assign_splits(table, given, split)
+    units = table.assign(group=table["digest"]) if split.by == "image" else table
+    table["split"] = assign_splits(units, given, split)
 
     own = table.columns.difference(_MANIFEST + _STORED, sort=False)
     test = table["split"] == "test"
     if split.folds:
         table["split"] = table["split"].where(test, "train")
-        table["fold"] = assign_folds(table[~test], split).reindex(table.index, fill_value=0)
+        table["fold"] = assign_folds(units[~test], split).reindex(table.index, fill_value=0)
         parts = {"val": table[table["fold"] > 0].sort_values("fold", kind="stable")}
         for fold in range(1, split.folds + 1):
             parts[in_fold("train", fold)] = table[~test & (table["fold"] != fold)]
@@ -51,9 +52,17 @@ def split_images(job: Job, split: SplitSettings) -> None:
     write_for_users(table[[*_MANIFEST, *folds, *own]], job.public("manifest.csv"))
     sizes = {name: len(parts.get(in_fold(name, 1), parts.get(name, ()))) for name in SPLITS}
     write_json(job.out / "sizes.json", sizes)
-    how = "As given" if (given != "").any() else "By group, stratified"
+    shared = table["group"][test].isin(table["group"][table["split"] == "train"]).sum()
+    warnings = [
+        f"The split is by image, so the results are optimistic: {shared:,} of {test.sum():,} test "
+        "images show a lesion or patient that is also in training."
+    ] * (split.by == "image")
+    write_json(job.out / "warnings.json", warnings)
+    how = "As given" if (given != "").any() else f"By {split.by}, stratified"
     each = f", in the first of {split.folds} folds" * bool(split.folds)
-    job.say(f"{how}{each}: {', '.join(f'{name} {size:,}' for name, size in sizes.items())}.")
+    job.say(
+        f"{how}{each}: {', '.join(f'{name} {size:,}' for name, size in sizes.items())}.", *warnings
+    )
 
 
 def list_near_duplicates(job: Job) -> None:

@@ -63,6 +63,20 @@ def test_generated_images_can_be_kept_to_the_first_half():
     assert sums.to_numpy() == pytest.approx(np.array([[0.25, 0], [0.75, 1]]))
 
 
+def test_a_fixed_count_cuts_the_majority_and_the_bank_fills_only_the_rest():
+    options = {"count": 40, "rare_only": True}
+    table = arm("bank", {"a": 90, "b": 10}, **options)
+    assert pd.crosstab(table["label"], table["source"]).to_numpy().tolist() == [[0, 40], [30, 10]]
+    assert table["weight"].to_numpy() == pytest.approx(1 / 80)
+    assert source_reveals_class(table)
+
+
+def test_dropping_the_majority_levels_the_classes_without_repeats():
+    table = arm("resample", {"a": 90, "b": 10}, drop_majority=True)
+    assert table["label"].value_counts().tolist() == [10, 10]
+    assert table["weight"].to_numpy() == pytest.approx(1 / 20)
+
+
 def test_the_bank_is_capped_for_a_huge_majority():
     counts = bank_counts(rows("real", {"a": 400_000, "b": 393}), BalanceSettings(power=0))
     assert counts.tolist() == [6667, 6667]

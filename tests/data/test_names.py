@@ -1,10 +1,11 @@
 import pandas as pd
 import pytest
 
-from data.diagnoses import malignant_classes
+from data.diagnoses import malignant_classes, narrowed
 from data.errors import UserError
 from data.label_map import map_labels
 from data.licences import licence_of
+from data.settings import LabelSettings
 from data.subgroups import levels, subgroup_columns
 
 HAM = ["akiec", "bcc", "bkl", "df", "mel", "nv", "vasc"]
@@ -23,6 +24,18 @@ MALIGNANT = ["akiec", "bcc", "mel"]
 )
 def test_malignant_classes_are_named_or_all_known(classes, named, expected):
     assert malignant_classes(classes, named) == expected
+
+
+def test_two_class_tasks_come_from_the_usual_names():
+    labels = pd.Series(["mel", "nv", "bcc", "df"])
+    merged = narrowed(labels, LabelSettings(as_malignancy=True))
+    assert merged.tolist() == ["malignant", "benign"] * 2
+    assert narrowed(labels, LabelSettings(keep=["Melanoma", "nevus"])).dropna().tolist() == [
+        "mel",
+        "nv",
+    ]
+    with pytest.raises(UserError, match="not known which"):
+        narrowed(pd.Series(["mel", "other"]), LabelSettings(as_malignancy=True))
 
 
 def test_benign_and_malignant_need_no_map():

@@ -71,6 +71,6 @@ def test_grad_cam_lights_the_corner_that_decides(model):
     with torch.no_grad():
         features = network.body(torch.from_numpy(pixels).permute(0, 3, 1, 2) / 255)
         network.head.weight[1] = features[1:].mean(0) - features[0]
-    maps = heat_maps([network], Selection.of(pixels[1:]), np.array([1, 1]))
+    maps = heat_maps([(network, Selection.of(pixels[1:]))], np.array([1, 1]))
     quarters = maps.unflatten(1, (2, -1)).unflatten(3, (2, -1)).mean((2, 4)).flatten(1)
     assert quarters.argmax(1).tolist() == [1, 2]

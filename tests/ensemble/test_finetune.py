@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import timm
 import torch
+import torchvision
 from safetensors.torch import save_file
 
 from data.errors import UserError
@@ -61,6 +62,28 @@ def test_each_of_the_seven_backbones_trains_from_a_local_file(tmp_path, name):
     same = [torch.equal(v, source[k]) for k, v in model.body.network.named_parameters()]
     assert same[0]
     assert not all(same)
+
+
+@pytest.mark.parametrize(("name", "size"), [("alexnet", 64), ("compact_cnn", 28)])
+def test_own_networks_learn_under_a_dense_head_and_are_stored(tmp_path, name, size):
+    model, curve = train(
+        recipe(model=name, size=size, dense=[16], dropout=0.1, steps=40, rate=5e-4)
+    )
+    assert curve["val_macro_auc"].iloc[-1] > 0.9
+    save_classifier(model, tmp_path / "model")
+    outputs = [
+        predict(m, Selection.of(IMAGES), Compute())
+        for m in (model, load_classifier(tmp_path / "model"))
+    ]
+    assert np.array_equal(*outputs)
+
+
+def test_alexnet_takes_torchvisions_weights(tmp_path):
+    source = torchvision.models.alexnet().state_dict()
+    save_file(source, file := tmp_path / "weights.safetensors")
+    model = Classifier(recipe(model="alexnet", weights=str(file), size=64), CLASSES)
+    file.unlink()
+    assert torch.equal(model.body.network.features[10].weight, source["features.10.weight"])
 
 
 def test_frozen_layers_keep_their_weights_and_statistics():

@@ -33,8 +33,8 @@ def test_the_card_has_the_runs_results_and_no_file_names_an_image(exported, fini
 
 def test_a_damaged_or_newer_export_is_refused(exported, drawn, tmp_path):
     command = "predict", exported, drawn, "--csv", tmp_path / "new.csv"
-    (exported / "member_1_first.safetensors").write_text("cut short")
-    assert "'member_1_first.safetensors' is missing or damaged" in lesionforge(*command).err
+    (exported / "1_member_first.safetensors").write_text("cut short")
+    assert "'1_member_first.safetensors' is missing or damaged" in lesionforge(*command).err
     (exported / "model.json").write_text('{"format": 99}')
     assert "newer lesionforge" in lesionforge(*command).err
 

@@ -40,9 +40,11 @@ def test_real_data_gets_the_preset_for_the_machine(monkeypatch, cuda, preset):
         ("split.test=0.95", "less than 1"),
         ("bank.scale=[2, 1]", "lower bound first"),
         ("compare.arms=nothing", "compare.arms"),
+        ("train.backbones=swm:vgg16", "one of svm, tree"),
+        ("train.variants.short.stepz=1", "no setting .train.variants.short.stepz"),
         ("train=3", "train = 3"),
         ("gan.batch", "KEY=VALUE"),
-        ("preset=quick", "cpu, demo, full"),
+        ("preset=quick", "cpu, demo, ensemble-cgan"),
     ],
 )
 def test_a_mistake_says_what_to_do(assignment, message):
@@ -74,3 +76,11 @@ def test_paths_in_a_file_are_relative_to_it(tmp_path):
     assert [config.data, config.gate.judge.weights] == [
         str(tmp_path / n) for n in ("images", "w.pth")
     ]
+
+
+def test_a_papers_task_and_split_come_and_go_with_its_preset():
+    saved = settings("labels.drop=other", preset="cpu").model_dump(mode="json")
+    paper = settings(saved=saved, preset="vgg-kfold")
+    assert (paper.split.folds, paper.labels.keep) == (10, ["melanoma", "nevus"])
+    back = settings(saved=paper.model_dump(mode="json"), preset="cpu")
+    assert (back.split.folds, back.labels.keep, back.labels.drop) == (0, [], ["other"])

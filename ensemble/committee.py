@@ -1,0 +1,84 @@
+"""Stored members of every kind, looking at images together."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+from tqdm import tqdm
+
+from data.selection import Selection
+from ensemble.classifier import Classifier, Predictor, load_classifier
+from ensemble.gradcam import heat_maps
+from ensemble.metrics import Floats, Labels
+from ensemble.stored import StoredMember
+from nets.device import Compute
+from nets.features import FeatureExtractor, Features
+from nets.shortcuts import speed_up_cpu_backward
+
+_CHUNK = 256
+
+
+class Committee:
+    def __init__(self, members: Sequence[StoredMember], compute: Compute) -> None:
+        self.members, self._compute = members, compute
+        self._extractor = cache(lambda body, size: FeatureExtractor.load(body, size, compute))
+
+    def outputs(self, images: Selection, progress: bool = False) -> list[Floats]:
+        """Each member's probabilities. Shared preprocessing and features are computed once."""
+        starts: Iterable[int] = range(0, len(images), _CHUNK)
+        if progress:  # even a hidden bar takes a semaphore, which a worker would leave behind
+            starts = tqdm(starts, "predicting", leave=False, disable=None)
+        chunks = [self._outputs(images.take(slice(start, start + _CHUNK))) for start in starts]
+        return [np.concatenate(parts) for parts in zip(*chunks, strict=True)]
+
+    def networks(self) -> Iterator[tuple[StoredMember, Classifier]]:
+        """The members that are one network each."""
+        return ((member, self._network(member)) for member in self.members if not member.bodies)
+
+    def heat_maps(self, images: Selection, classes: Labels) -> Tensor | None:
+        """`None` if no member is a network: only those have gradients."""
+        if all(member.bodies for member in self.members):
+            return None
+        views = ((net, _prepared(images, member.preprocess)) for member, net in self.networks())
+        return heat_maps(views, classes)
+
+    def _outputs(self, images: Selection) -> list[Floats]:
+        prepared = cache(lambda steps: _prepared(images, steps))
+
+        @cache
+        def features(body: Path, size: int, steps: tuple[str, ...]) -> Features:
+            return self._extractor(body, size)(prepared(steps))
+
+        def seen_by(member: StoredMember) -> Selection | Features:
+            parts = [features(b, member.recipe["size"], member.preprocess) for b in member.bodies]
+            return np.hstack(parts) if parts else prepared(member.preprocess)
+
+        return [f(seen_by(m)) for m, f in zip(self.members, self._predictors, strict=True)]
+
+    @cached_property
+    def _predictors(self) -> list[Callable[[Any], Floats]]:
+        return list(map(self._predictor, self.members))
+
+    def _predictor(self, member: StoredMember) -> Callable[[Any], Floats]:
+        if not member.bodies:
+            return Predictor(self._network(member), self._compute)
+        from ensemble.feature_member import FeatureMember  # skops takes seconds to import
+
+        return FeatureMember.load(member.weights)
+
+    def _network(self, member: StoredMember) -> Classifier:
+        network = load_classifier(member.weights).to(self._compute.device)
+        if self._compute.device.type == "cpu":
+            speed_up_cpu_backward(network)  # the arithmetic that validation saw
+        return network
+
+
+def _prepared(images: Selection, steps: tuple[str, ...]) -> Selection:
+    if not steps:
+        return images
+    from data.preprocessing import preprocess_all  # as do OpenCV and scikit-image
+
+    return Selection.of(np.stack(list(preprocess_all(images, steps))))
