@@ -33,12 +33,12 @@ REDUCED = {
     ],
     "vgg-kfold": [
         "split.folds=2",
-        "train.recipe={size=32, steps=100, rate=1e-4, head_factor=1, checks=4, patience=2}",
+        "train.recipe={size=32, steps=60, rate=1e-4, head_factor=1, checks=2, patience=1}",
         "train.per_backbone.alexnet.size=64",
     ],
     "compact-cnn": [
-        "train.recipe={steps=100, batch=32, rate=3e-4, checks=1}",
-        "train.per_backbone.compact_cnn={steps=600, batch=128, rate=1e-3}",
+        "train.recipe={steps=60, batch=32, rate=3e-4, checks=1}",
+        "train.per_backbone.compact_cnn={steps=500, batch=128, rate=1e-3}",
     ],
 }
 
@@ -60,7 +60,8 @@ def scores(preset: str, by: str, data: Path, out: Path, random: list[str]) -> pd
         None if variant else config.paper.on_ham10000.get(model, {}).get(arm, {}).get("accuracy")
         for model, variant, arm in table[["model", "variant", "arm"]].to_numpy()
     ]
-    return table.set_index(["model", "variant", "arm"])[["paper", "accuracy", "macro_f1"]]
+    table = table.set_index(["model", "variant", "arm"])
+    return table[["paper", "accuracy", "balanced_accuracy"]].astype(float)
 
 
 def main() -> None:
@@ -75,7 +76,7 @@ def main() -> None:
             scores(preset, by, options.data, options.out, options.random)
             for by in ("image", "group")
         )
-        table = image.join(group.drop(columns="paper"), lsuffix=" by image", rsuffix=" by lesion")
+        table = pd.concat({"by image": image, "by lesion": group.drop(columns="paper")}, axis=1)
         print(f"\n{preset}\n{table.to_string(float_format='%.3f', na_rep='')}", flush=True)
 
 

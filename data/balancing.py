@@ -26,9 +26,8 @@ def balanced_counts(real: pd.DataFrame, settings: BalanceSettings) -> pd.Series:
 
 def bank_counts(real: pd.DataFrame, settings: BalanceSettings) -> pd.Series:
     odds = settings.bank_share / (1 - settings.bank_share)
-    sizes = balanced_counts(real, settings) * (
-        _lacking(real, settings) if settings.rare_only else odds
-    )
+    added = _lacking(real, settings) if settings.rare_only else odds
+    sizes = balanced_counts(real, settings) * added
     return np.ceil(sizes.round(6) * min(1, settings.max_images / max(1, sizes.sum()))).astype(int)
 
 

@@ -31,9 +31,13 @@ _BENIGN = {
 }
 
 
+def full_name(name: str) -> str:
+    return (_MALIGNANT | _BENIGN).get(_key(name), _key(name))
+
+
 def spelt_out(name: str) -> str:
     """`df` as `dermatofibroma (df)`."""
-    return name if _full(name) == _key(name) else f"{_full(name)} ({name})"
+    return name if full_name(name) == _key(name) else f"{full_name(name)} ({name})"
 
 
 def malignant_classes(classes: Sequence[str], named: Sequence[str]) -> list[str]:
@@ -52,8 +56,8 @@ def narrowed(labels: pd.Series, settings: LabelSettings) -> pd.Series:
     """Applies `keep` and `as_malignancy`. Labels that are left out become missing."""
     classes = sorted(labels.dropna().unique())
     if settings.keep:
-        by_name = {_full(name): name for name in classes}
-        wanted = [by_name.get(_full(name), name) for name in settings.keep]
+        by_name = {full_name(name): name for name in classes}
+        wanted = [by_name.get(full_name(name), name) for name in settings.keep]
         classes = find_classes(wanted, classes, "labels.keep")
     if not settings.as_malignancy:
         return labels.where(labels.isin(classes))
@@ -72,10 +76,6 @@ def find_classes(names: Sequence[str], classes: Sequence[str], setting: str) -> 
             f"{setting} names {examples(unknown)}, but the classes are {examples(classes, 20)}."
         )
     return [name for name in classes if label_key(name) in map(label_key, names)]
-
-
-def _full(name: str) -> str:
-    return (_MALIGNANT | _BENIGN).get(_key(name), _key(name))
 
 
 def _key(name: str) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from data.diagnoses import find_classes
+from data.diagnoses import find_classes, full_name
 from data.errors import UserError, examples
 from data.label_names import label_key
 
@@ -24,16 +24,20 @@ def map_labels(
 ) -> LabelMap:
     """A label is what `given` says, else the class of its name, else all benign or malignant."""
     sides = {"malignant": malignant, "benign": [c for c in classes if c not in malignant]}
-    known = (sides if malignant else {}) | {label_key(name): [name] for name in classes}
+    usual = (sides if malignant else {}) | {full_name(name): [name] for name in classes}
     find_classes(list(given), labels, "The map")
-    known |= {label_key(k): find_classes(v, classes, "The map") for k, v in given.items()}
-    if unknown := [label for label in labels if not known.get(label_key(label))]:
+    named = {label_key(name): [name] for name in classes}
+    named |= {label_key(k): find_classes(v, classes, "The map") for k, v in given.items()}
+    meanings = {
+        label: tuple(named.get(label_key(label), usual.get(full_name(label), ())))
+        for label in labels
+    }
+    if unknown := [label for label in labels if not meanings[label]]:
         raise UserError(
             f"The model has no class for {examples(unknown, 10)}; it knows {examples(classes, 20)}."
             f"\nSay what each means, as in --map '{unknown[0]}={classes[0]}', or leave it out "
             "with --set labels.drop=NAME."
         )
-    meanings = {label: tuple(known[label_key(label)]) for label in labels}
     names = {
         meaning: meaning[0]
         if len(meaning) == 1

@@ -12,6 +12,7 @@ from data.download import HAM10000, download
 from data.errors import UserError
 from data.files import DataFiles
 from data.groups import screen
+from data.images import Pixels
 from data.label_map import map_labels
 from data.near_duplicates import picture_hashes
 from data.overlap import overlap
@@ -70,26 +71,22 @@ def evaluate(
         decoded = build_store(store, paths, files.read, model.image_size, cores())
         table = samples.table.assign(label=samples.table["label"].map(names.labels))
         cases, unusable = screen(table, decoded, fewest_classes=1)
-        cases, seen = _without_seen(
-            model, cases, Selection.of(open_pool(store), cases["row"].to_numpy())
-        )
+        cases, seen = _without_seen(model, cases, open_pool(store))
         excluded, notes = left_out(samples.excluded, unusable, seen)
         images = Selection.of(open_pool(store), cases["row"].to_numpy())
 
         decider = replace(decider, merge=names.classes)
-        outputs = list(
-            zip(model.backbones, model.committee.outputs(images, progress=True), strict=True)
-        )
-        result = Assessment(decider, cases, outputs, subgroups, model.strangeness(images))
+        outputs = model.committee.outputs(images, progress=True)
+        named = list(zip(model.backbones, outputs, strict=True))
+        result = Assessment(decider, cases, named, subgroups, model.strangeness(images))
         predictions = pd.concat([cases[["image_id", "label"]], decider.table(result.mean)], axis=1)
         write_for_users(predictions.assign(flag=result.flagged), folder / "predictions.csv")
         write_for_users(excluded, folder / "excluded.csv")
 
         warnings = model_summary.warnings(result, model.files.description["drawn"])
         warnings += [_UNGROUPED] * (not samples.grouped)
-        warnings += [f"{len(seen):,} images overlap the training data, and are left out."] * bool(
-            len(seen)
-        )
+        if len(seen):
+            warnings.append(f"{len(seen):,} images overlap the training data, and are left out.")
         page = Page(
             title="The model on outside data",
             assessment=result,
@@ -110,11 +107,11 @@ def evaluate(
 
 
 def _without_seen(
-    model: Model, cases: pd.DataFrame, images: Selection
+    model: Model, cases: pd.DataFrame, pool: Pixels
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The rows that are new to the model; and the others as path and reason."""
     seen = (np.load(model.files.folder / name) for name in (SEEN_IDS, SEEN_PICTURES))
-    reasons = overlap(cases, picture_hashes(images), *seen)
+    reasons = overlap(cases, picture_hashes(Selection.of(pool, cases["row"].to_numpy())), *seen)
     if (reasons != "").all():
         raise UserError("The model has trained or been calibrated on all of these images.")
     left = cases[["path"]].assign(reason=reasons)[reasons != ""]

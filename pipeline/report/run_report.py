@@ -76,7 +76,7 @@ def write_report(
             "final_arm": final_arm,
             "flagged_arms": files.flagged,
             "folds": settings["split"]["folds"],
-            "compared_on": settings["compare"]["recipe"]["model"],
+            "compared_on": (results.of("compare") or final)[-1].backbone,
         },
     )
     page.write(job.out / PUBLIC)

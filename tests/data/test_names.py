@@ -46,9 +46,9 @@ def test_benign_and_malignant_need_no_map():
 
 def test_labels_can_share_a_class_and_classes_can_lack_a_label():
     names = map_labels(
-        ["in situ", "invasive", "NV"], HAM, [], {"In situ": ["mel"], "invasive": ["mel"]}
+        ["in situ", "invasive", "Nevus"], HAM, [], {"In situ": ["mel"], "invasive": ["mel"]}
     )
-    assert names.labels == {"in situ": "mel", "invasive": "mel", "NV": "nv"}
+    assert names.labels == {"in situ": "mel", "invasive": "mel", "Nevus": "nv"}
     assert names.classes == {name: name for name in HAM}
 
 
