@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.timing import lesionforge
+from benchmarks.timing import lesionforge, set_options
 from pipeline.resolve import resolve
 
 # Far fewer steps need higher rates. These were set beforehand, and not tuned.
@@ -52,7 +52,7 @@ def scores(preset: str, by: str, data: Path, out: Path, random: list[str]) -> pd
         for name in random
         if name in config.train.backbones
     ]
-    changes = [part for setting in settings for part in ("--set", setting)]
+    changes = set_options(settings)
     lesionforge("--data", data, "--out", out / preset, "--preset", preset, *changes)
     shutil.copytree(out / preset / "tables", out / f"{preset} by {by}", dirs_exist_ok=True)
     table = pd.read_csv(out / preset / "tables/scores.csv", keep_default_na=False)

@@ -17,7 +17,7 @@ import pandas as pd
 import psutil
 from PIL import Image
 
-from benchmarks.timing import COMMAND
+from benchmarks.timing import COMMAND, set_options
 from data.drawn import DEMO_COUNTS, draw_lesion
 from pipeline.stage_names import STAGES
 
@@ -64,7 +64,7 @@ def main() -> None:
     parser.add_argument("--images", type=int, nargs="+", default=[25_000, 100_000])
     parser.add_argument("--classes", type=int, default=4)
     options = parser.parse_args()
-    changes = [part for setting in SETTINGS for part in ("--set", setting)]
+    changes = set_options(SETTINGS)
     print(f"| Images | Store, GB | {' | '.join(STAGES)} |\n{'|---' * (len(STAGES) + 2)}|")
     with tempfile.TemporaryDirectory() as scratch:
         for images in sorted(options.images):

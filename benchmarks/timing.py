@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -33,8 +33,12 @@ class Bench:
 
     def command(self, out: str, *settings: str) -> list[object]:
         """The arguments of a new run on the same data and split."""
-        changes = [part for setting in settings for part in ("--set", setting)]
+        changes = set_options(settings)
         return ["--config", self.run.folder.config_file, "--out", self.scratch / out, *changes]
+
+
+def set_options(settings: Iterable[str]) -> list[str]:
+    return [part for setting in settings for part in ("--set", setting)]
 
 
 def seconds(work: Callable[[], object], trials: int = 1) -> float:

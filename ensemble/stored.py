@@ -1,4 +1,4 @@
-"""A member as files."""
+"""A member as files. It imports no torch, because `clean` and the report use it too."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -24,7 +24,7 @@ class StoredMember:
 
     @property
     def preprocess(self) -> tuple[str, ...]:
-        return tuple(self.recipe.get("preprocess", ()))
+        return tuple(self.recipe["preprocess"])
 
     @property
     def files(self) -> list[Path]:

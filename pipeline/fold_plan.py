@@ -7,6 +7,7 @@ from typing import Any
 
 from data.settings import Arm
 from pipeline.config import Config
+from pipeline.data_plan import DataPlan
 from pipeline.members import in_fold
 from pipeline.tasks import Inputs, Output, Task
 
@@ -15,11 +16,9 @@ _FROM_BANK = ("bank_share", "rare_only")
 
 
 class FoldPlan:
-    def __init__(
-        self, number: int, config: Config, split: Task, store: Task, decisions: Path
-    ) -> None:
+    def __init__(self, number: int, config: Config, data: DataPlan, decisions: Path) -> None:
         self.number, self._config, self._decisions = number, config, decisions
-        self._split, self._store = split, store
+        self._real, split = data.real, data.split
         self._arithmetic = config.compute.arithmetic
         self._training_sets: dict[Arm, Task] = {}
         self.train, self.val = (split[f"{in_fold(part, number)}.json"] for part in ("train", "val"))
@@ -87,8 +86,9 @@ class FoldPlan:
         return self._training_sets[arm]
 
     def pool(self, source: str) -> Output:
-        task = {"real": lambda: self._store, "bank": lambda: self.bank, "gan": lambda: self.samples}
-        return Output(task[source](), "images.npy", in_key=False)
+        if source == "real":
+            return self._real
+        return Output(self.bank if source == "bank" else self.samples, "images.npy", in_key=False)
 
     @property
     def real_training(self) -> Inputs:

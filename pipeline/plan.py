@@ -30,7 +30,7 @@ class Plan:
         self.sizes: dict[str, int] = read_json(split.folder / "sizes.json") if split else {}
         self.config = for_data(config, self.sizes["train"]) if split else config
         self.folds = {
-            number: FoldPlan(number, self.config, self._split, self.data.store, run.decisions)
+            number: FoldPlan(number, self.config, self.data, run.decisions)
             for number in range(1, config.split.folds + 1) or [0]
         }
         self._members = MemberPlan(self.config, self._split)

@@ -93,9 +93,8 @@ class Comparisons:
         trained = [member for member in results.members if member.stage == "train"]
         for key, members in grouped(trained, lambda m: (m.backbone, m.variant, str(m.arm))).items():
             draws[key] = [results.draws[member] for member in members]
-        for arm, members in grouped(results.of("train"), lambda member: member.arm).items():
-            repeats = grouped(members, lambda member: (member.seed, member.fold)).values()
-            draws[ENSEMBLE, "", arm] = [results.score(results.files.mean(own)) for own in repeats]
+        for arm, repeats in results.ensemble_draws.items():
+            draws[ENSEMBLE, "", arm] = repeats
         return draws
 
     def _value(self, repeats: list[Draws], name: str, label: str = "") -> float:

@@ -45,7 +45,7 @@ class Results:
         self.classes, self.score = self.test.classes, self.test.score
         self.choice: dict[str, Any] = read_json(self._inputs["choice"])
         self.draws = {member: self.score(self.files.output(member)) for member in self.members}
-        self._repeats = grouped(self.of("train", self.final_arm), lambda m: (m.seed, m.fold))
+        self._repeats = self._repeats_of(self.final_arm)
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {name: table for name in _TABLES if len(table := getattr(self, name))}
@@ -56,6 +56,14 @@ class Results:
         ]
 
     @cached_property
+    def ensemble_draws(self) -> dict[Arm, list[Draws]]:
+        """The plain mean of each trained arm's members, for each seed and fold."""
+        return {
+            arm: [self.score(self.files.mean(own)) for own in self._repeats_of(arm).values()]
+            for arm in dict.fromkeys(member.arm for member in self.of("train"))
+        }
+
+    @cached_property
     def steps(self) -> pd.DataFrame:
         """Up to the ensemble, each model names its most probable class."""
         repeats = self._repeats.values()
@@ -64,9 +72,7 @@ class Results:
         steps = [
             *self._arm_steps(self.draws),
             Step(BACKBONES, compared, singly, like_for_like=False),
-            Step(
-                ENSEMBLE, BACKBONES, [self.score(self.files.mean(members)) for members in repeats]
-            ),
+            Step(ENSEMBLE, BACKBONES, self.ensemble_draws[self.final_arm]),
         ]
         if len(repeats) > 1:
             steps.append(Step("all repeats", ENSEMBLE, [self.score(self.test.mean)], False))
@@ -175,6 +181,9 @@ class Results:
     @property
     def arm_choice(self) -> pd.DataFrame:
         return pd.DataFrame(self.choice["evidence"])
+
+    def _repeats_of(self, arm: Arm) -> dict[tuple[int, int], list[Member]]:
+        return grouped(self.of("train", arm), lambda member: (member.seed, member.fold))
 
     def _arm_steps(self, draws: Mapping[Member, Draws]) -> list[Step]:
         arms = grouped(self.of("compare"), lambda member: member.arm)

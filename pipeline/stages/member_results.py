@@ -22,7 +22,10 @@ Key = TypeVar("Key", bound=Hashable)
 
 
 def grouped(members: Sequence[Member], key: Callable[[Member], Key]) -> dict[Key, list[Member]]:
-    return {value: [m for m in members if key(m) == value] for value in map(key, members)}
+    groups: dict[Key, list[Member]] = {}
+    for member in members:
+        groups.setdefault(key(member), []).append(member)
+    return groups
 
 
 class MemberResults:
