@@ -73,10 +73,13 @@ def run(
     config: AnyPath | None = None,
     settings: Mapping[str, Any] | None = None,
     until: str | None = None,
+    only: str | None = None,
+    scheduler: str | None = None,
 ) -> dict[str, Any] | None:
     """As the command does. Returns the report's numbers, or `None` if `until` stops before it."""
     options = {"out": _path(out), "data": data, "labels": labels, "split-file": split_file}
-    options |= {"preset": preset, "config": config, "until": until}
+    options |= {"preset": preset, "config": config, "until": until, "only": only}
+    options |= {"scheduler": scheduler}
     arguments = [f"--{name}={value}" for name, value in options.items() if value is not None]
     arguments += [f"--set={assignment}" for assignment in _assignments(settings or {})]
     # In a process of its own, or the workers would run the caller's script again.

@@ -8,6 +8,7 @@ from ensemble.metrics import Floats, mean_of_defined
 from ensemble.scoring import Scorer
 from pipeline.frames import classes_of, group_numbers, label_numbers, read_frame
 from pipeline.run import Run
+from pipeline.workers.interface import Workers
 
 WAYS = {
     "share 10%": ["balance.gan_share=0.1"],
@@ -57,15 +58,15 @@ def arm_effects(run: Run, way: str = "") -> pd.DataFrame:
     return pd.DataFrame([{"arm": f"{arm} {way}".strip(), **row} for arm, row in rows.items()])
 
 
-def effects_of_ways(run: Run) -> list[pd.DataFrame]:
+def effects_of_ways(run: Run, workers: Workers) -> list[pd.DataFrame]:
     tables = []
     for way, changes in WAYS.items():
         settings = [change.format(gan_size=run.config.gan.size) for change in changes]
         variant = Run.configure(run.folder.path, None, None, ["compare.arms=gan", *settings], {})
         try:
-            variant.execute(until="compare")
+            variant.execute(workers, until="compare")
         finally:
-            Run(run.folder, run.config).execute(until="compare")  # puts the settings back
+            Run(run.folder, run.config).execute(workers, until="compare")  # puts the settings back
         table = arm_effects(variant, way)
         tables.append(
             table if variant.config.compare.recipe != run.config.compare.recipe else table[1:]

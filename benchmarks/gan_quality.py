@@ -30,6 +30,7 @@ from nets.settings import Backbone
 from pipeline.frames import classes_of, group_numbers, label_numbers, read_frame
 from pipeline.run import Run
 from pipeline.storage import read_json
+from pipeline.workers.local import local_workers
 
 # Neither the discriminator, nor the snapshot choice, nor the gate uses this network.
 OUTSIDER = Backbone(model="resnet18.a1_in1k")
@@ -45,8 +46,9 @@ def main() -> None:
     options = parser.parse_args()
     paths = {"data": options.data, "split_file": options.split_file}
     run = Run.configure(options.out, None, None, [], {k: v for k, v in paths.items() if v})
-    run.execute(until="compare")
-    effects = [arm_effects(run), *(effects_of_ways(run) if options.ways else [])]
+    with local_workers() as workers:
+        run.execute(workers, until="compare")
+        effects = [arm_effects(run), *(effects_of_ways(run, workers) if options.ways else [])]
 
     plan, path = run.plan(), run.cache.path
     store, samples = (

@@ -44,6 +44,10 @@ def pick_device(wanted: str = "auto") -> torch.device:
     return torch.device(wanted)
 
 
+def count_gpus(device: torch.device) -> int:
+    return torch.cuda.device_count() if device.type == "cuda" else int(device.type != "cpu")
+
+
 def fastest_precision(device: torch.device) -> Precision:
     """bfloat16 only where the hardware has it; emulated, it is far slower than float32."""
     if device.type == "cuda":

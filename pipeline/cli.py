@@ -71,6 +71,7 @@ def _run(arguments: list[str]) -> None:
     )
     add("--config", type=_file, metavar="FILE.toml", help="settings, such as a run's config.toml")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="one setting; repeatable")
+    add("--scheduler", metavar="ADDRESS", help="run the tasks on this Dask cluster")
     add_stage = parser.add_mutually_exclusive_group().add_argument
     add_stage("--until", choices=STAGES, metavar="STAGE", help=f"stop after: {', '.join(STAGES)}")
     add_stage("--only", choices=STAGES, metavar="STAGE", help="rerun one stage from the cache")
@@ -78,14 +79,17 @@ def _run(arguments: list[str]) -> None:
     options = parser.parse_args(arguments)
 
     from pipeline.run import Run
+    from pipeline.workers.choice import open_workers
 
     paths = {"data": options.data, "labels_file": options.labels, "split_file": options.split_file}
     given = {key: str(path) for key, path in paths.items() if path}
-    run = Run.configure(options.out, options.preset, options.config, options.set, given)
-    if options.dry_run:
-        print(*run.status(options.until, options.only), sep="\n")
-    else:
-        run.execute(options.until, options.only)
+    with open_workers(options.scheduler) as workers:
+        settings = options.preset, options.config, options.set, given
+        run = Run.configure(options.out, *settings, workers.defaults)
+        if options.dry_run:
+            print(*run.status(options.until, options.only), sep="\n")
+        else:
+            run.execute(workers, options.until, options.only)
 
 
 def _status(arguments: list[str]) -> None:

@@ -98,9 +98,9 @@ class ComputeSettings(Settings):
     precision: Precision | Literal["auto"] = "auto"
     """`auto` takes bfloat16 where the hardware has it. The run keeps what it took."""
     threads: int = Field(0, ge=0)
-    """Threads for one model; on a CPU they change its weights. 0: a quarter of the cores."""
+    """Threads for one model; on a CPU they change its weights. 0: a share of the cores."""
     workers: int = Field(0, ge=0)
-    """Models trained side by side. 0: as many as the cores allow, or one on a GPU."""
+    """Models trained side by side on this machine. 0: one a GPU, or what the cores allow."""
 
     @property
     def arithmetic(self) -> dict[str, Any]:

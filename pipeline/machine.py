@@ -1,11 +1,23 @@
-"""What this machine offers. torch is imported only for a run's first start."""
+"""What a machine offers. torch is imported only for a run's first start."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
 
+MODELS_A_MACHINE = 4
+_MOST_THREADS = 8
 _BYTES_PER_WORKER = 2_500_000_000
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+@dataclass(frozen=True)
+class Defaults:
+    """What suits a machine, for the settings that a user leaves open."""
+
+    preset: str
+    precision: str
+    threads: int
 
 
 def cores() -> int:
@@ -22,13 +34,10 @@ def workers_that_fit(threads: int) -> int:
     return max(1, min(cores() // threads, memory // _BYTES_PER_WORKER))
 
 
-def default_preset() -> str:
-    from nets.device import pick_device
-
-    return "full" if pick_device().type == "cuda" else "cpu"
-
-
-def default_precision(device: str) -> str:
+def defaults(wanted_device: str, models: int = MODELS_A_MACHINE) -> Defaults:
+    """`models` is how many share the machine's cores."""
     from nets.device import fastest_precision, pick_device
 
-    return fastest_precision(pick_device(device))
+    device = pick_device(wanted_device)
+    threads = min(_MOST_THREADS, max(1, cores() // models))
+    return Defaults("full" if device.type == "cuda" else "cpu", fastest_precision(device), threads)

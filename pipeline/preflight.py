@@ -6,13 +6,13 @@ from data.bank import load_imgaug
 from ensemble.classifier import Classifier
 from ensemble.settings import Recipe
 from nets.backbones import load_body
-from nets.device import pick_device
+from nets.device import count_gpus, pick_device
 from nets.settings import Backbone
 
 
-def check(backbones: Sequence[Backbone], needs_bank: bool, device: str) -> str:
-    """Fetches and loads every backbone's weights. Returns the kind of device in use."""
-    kind = pick_device(device).type
+def check(backbones: Sequence[Backbone], needs_bank: bool, device: str) -> tuple[str, int]:
+    """Fetches and loads every backbone's weights. Returns the kind of device, and its GPUs."""
+    picked = pick_device(device)
     if needs_bank:
         load_imgaug()
     for backbone in backbones:
@@ -20,4 +20,4 @@ def check(backbones: Sequence[Backbone], needs_bank: bool, device: str) -> str:
             Classifier(backbone, ["a", "b"])
         else:
             load_body(backbone, 224)
-    return kind
+    return picked.type, count_gpus(picked)

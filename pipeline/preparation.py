@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from concurrent.futures import Executor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,12 +9,12 @@ from data.errors import UserError
 from pipeline.cache import Cache
 from pipeline.config import Config
 from pipeline.console import Console
-from pipeline.executor import call
 from pipeline.forecast import Forecast, Loop, Pace, loop_of, steps_of
 from pipeline.plan import Plan
 from pipeline.sizing import data_factor, for_budget
 from pipeline.storage import digest_of, read_notes, write_json
 from pipeline.tasks import Task
+from pipeline.workers.interface import Workers
 
 _STEPS_WORTH_ESTIMATING = 2000
 _SMALLEST_FACTOR = 0.01
@@ -25,12 +24,12 @@ _SMALLEST_FACTOR = 0.01
 class Preparation:
     plan: Plan
     cache: Cache
-    pool: Executor
+    workers: Workers
     console: Console
-    workers: int
+    at_once: int
 
     def prepare(self, todo: Sequence[Task]) -> Config | None:
-        """The settings that fit a budget. On a GPU, `workers` becomes 1 unless the user set it."""
+        """The settings that fit a budget. `at_once` then counts the GPUs, if there are any."""
         config = self.plan.config
         if config.budget_minutes:
             return self._fit_budget()
@@ -50,12 +49,11 @@ class Preparation:
         config, needs_bank = self.plan.config, any("bank" in task.settings for task in tasks)
         self.console.say("Fetching and checking the starting weights.")
         arguments = backbones, needs_bank, config.compute.device
-        device = self.pool.submit(call, "preflight:check", *arguments).result()
-        if device != "cpu":
-            self.workers = config.compute.workers or 1
+        device, gpus = self.workers.ask("preflight:check", *arguments)
+        self.at_once = self.workers.side_by_side(config.compute, gpus)
         self.console.say(
             f"Preset {config.preset}, on {device} in {config.compute.precision}, "
-            f"{self.workers} at a time."
+            f"{self.at_once} at a time."
         )
 
     def _forecast(self, tasks: Sequence[Task]) -> Forecast:
@@ -64,13 +62,13 @@ class Preparation:
         machine = config.image_size, compute.device, compute.precision, compute.threads
         loops = list(dict.fromkeys(filter(None, map(loop_of, tasks))))
         paces: dict[Loop, Pace] = {}
-        for start in range(0, len(loops), self.workers):
+        for start in range(0, len(loops), self.at_once):
             futures = {
-                loop: self.pool.submit(call, "probe:measure", loop, *machine)
-                for loop in loops[start : start + self.workers]
+                loop: self.workers.submit("probe:measure", loop, *machine)
+                for loop in loops[start : start + self.at_once]
             }
             paces |= {loop: future.result() for loop, future in futures.items()}
-        return Forecast(paces, self.plan.sizes, self.workers)
+        return Forecast(paces, self.plan.sizes, self.at_once)
 
     def _announce(self, tasks: Sequence[Task], minutes: float) -> None:
         models = Counter(task.stage for task in tasks if loop_of(task))

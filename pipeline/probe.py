@@ -14,9 +14,9 @@ from ensemble.finetune import Validation, fit
 from ensemble.settings import AugmentSettings, Recipe
 from gan.settings import GanSettings
 from gan.training import train_gan
-from nets.device import Compute, pick_device, tune_process
 from nets.settings import Precision
 from pipeline.forecast import Pace
+from pipeline.stages.training_job import own_compute
 
 _IMAGES = 32
 
@@ -32,8 +32,7 @@ class _Stopwatch:
 def measure(
     settings: Recipe | GanSettings, image_size: int, device: str, precision: Precision, threads: int
 ) -> Pace:
-    tune_process(threads)
-    compute, watch = Compute(pick_device(device), precision), _Stopwatch()
+    compute, watch = own_compute(device, precision, threads), _Stopwatch()
     noise = np.random.default_rng(0).integers(
         0, 255, (_IMAGES, image_size, image_size, 3), np.uint8
     )

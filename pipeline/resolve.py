@@ -2,7 +2,7 @@
 
 import difflib
 import tomllib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from data.download import HAM10000
 from data.errors import UserError
 from pipeline.config import Config
-from pipeline.machine import cores, default_precision, default_preset
+from pipeline.machine import Defaults, defaults
 
 Table = dict[str, Any]
 
@@ -27,6 +27,7 @@ def resolve(
     file: Path | None = None,
     assignments: Sequence[str] = (),
     paths: Mapping[str, str] | None = None,
+    machine: Callable[[str], Defaults] = defaults,
 ) -> Config:
     """Later layers win: the preset or the `saved` settings, the file, then the command line."""
     layers = [_with_absolute_paths(read_toml(file), file.parent)] if file else []
@@ -40,16 +41,18 @@ def resolve(
         base = saved
     else:
         kept = _users_own(saved) if saved else {}
-        preset = preset or (default_preset() if given.get("data") else "demo")
+        preset = preset or (machine(_device(kept, given)).preset if given.get("data") else "demo")
         base = _merged(_defaults(), _read_preset(preset), kept)
     for layer in layers:
         base = _merged(_with_steps_fixed(_without_shadowing(base, layer), layer), layer)
     config = _validated(base | {"preset": preset or base["preset"]})
-    compute = config.compute.model_dump()
-    if compute["precision"] == "auto":
-        compute["precision"] = default_precision(compute["device"])
-    compute["threads"] = compute["threads"] or min(8, max(1, cores() // 4))
-    return config.model_copy(update={"compute": config.compute.model_copy(update=compute)})
+    compute = config.compute
+    if compute.precision == "auto" or not compute.threads:
+        suited = machine(compute.device)
+        precision = suited.precision if compute.precision == "auto" else compute.precision
+        settled = {"precision": precision, "threads": compute.threads or suited.threads}
+        compute = compute.model_copy(update=settled)
+    return config.model_copy(update={"compute": compute})
 
 
 def read_toml(path: Path) -> Table:
@@ -69,6 +72,12 @@ def flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, A
 
 def _defaults() -> Table:
     return Config().model_dump(mode="json")
+
+
+def _device(kept: Table, given: Table) -> str:
+    return _validated(
+        _merged({}, *({"compute": t.get("compute", {})} for t in (kept, given)))
+    ).compute.device
 
 
 def _users_own(saved: Table) -> Table:

@@ -2,24 +2,25 @@
 
 import shutil
 import traceback
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
 from data.download import HAM10000, download
 from data.errors import UserError
-from pipeline import executor
 from pipeline.cache import Cache, Entry
 from pipeline.config import Config
 from pipeline.console import Console
-from pipeline.machine import cores, workers_that_fit
+from pipeline.dispatch import Dispatcher
+from pipeline.machine import Defaults, defaults
 from pipeline.plan import Plan
 from pipeline.preparation import Preparation, with_known_budget
 from pipeline.resolve import read_toml, resolve
 from pipeline.run_folder import Publisher, RunFolder
-from pipeline.scheduler import Scheduler
 from pipeline.stage_names import STAGES
 from pipeline.tasks import PUBLIC, Task, public_name
+from pipeline.workers.calls import execute
+from pipeline.workers.interface import Workers
 
 
 class Run:
@@ -35,13 +36,15 @@ class Run:
         file: Path | None,
         assignments: Sequence[str],
         paths: Mapping[str, str],
+        machine: Callable[[str], Defaults] = defaults,
     ) -> "Run":
         """A new or existing run, with these changes to its settings. Nothing is written yet."""
         if out is None:
             data = paths.get("data") or (read_toml(file).get("data") if file else None)
             out = Path("runs", Path(str(data)).resolve().stem if data else "demo")
         folder = RunFolder(out.resolve())
-        return cls(folder, resolve(folder.saved_settings(), preset, file, assignments, paths))
+        saved = folder.saved_settings()
+        return cls(folder, resolve(saved, preset, file, assignments, paths, machine))
 
     @classmethod
     def open(cls, path: Path) -> "Run":
@@ -65,7 +68,7 @@ class Run:
             lines += [f"  {task.name}: {self.cache.reason(task)}" for task in todo]
         return lines
 
-    def execute(self, until: str | None = None, only: str | None = None) -> None:
+    def execute(self, workers: Workers, until: str | None = None, only: str | None = None) -> None:
         self.config.refuse_inside_data(self.folder.path)
         with self.folder.claimed():
             console = Console(self.folder.log)
@@ -74,7 +77,7 @@ class Run:
                 console.say("Demo: these images are drawn. They show the plumbing, not accuracy.")
                 self._draw_demo()
             try:
-                self._work(until, only, console, publisher)
+                self._work(workers, until, only, console, publisher)
             except Exception:
                 console.log(traceback.format_exc())
                 raise
@@ -87,11 +90,16 @@ class Run:
         self._require(task.needs, f"The {task.name}")
         with self.folder.claimed():
             job = self.cache.job(task, threads=1, device="cpu")
-            executor.execute(task.function, job, task.settings)
+            execute(task.function, job, task.settings)
             return self.cache.store(task, job.out)
 
     def _work(
-        self, until: str | None, only: str | None, console: Console, publisher: Publisher
+        self,
+        workers: Workers,
+        until: str | None,
+        only: str | None,
+        console: Console,
+        publisher: Publisher,
     ) -> None:
         earlier = self.folder.settings_text()
         self.folder.save_settings(self.config)
@@ -104,20 +112,19 @@ class Run:
                 if not self._todo(stages):
                     console.say("Nothing to do: the cached results are up to date.")
                     return
-                compute = self.config.compute
-                workers = compute.workers or workers_that_fit(compute.threads)
-                pool = stack.enter_context(executor.start_workers(workers))
-                scheduler = Scheduler(self.cache, publisher, console, pool, cores())
+                stack.enter_context(workers.sharing(self.folder.path))
+                at_once = workers.side_by_side(self.config.compute)
+                dispatcher = Dispatcher(self.cache, publisher, console, workers)
                 # Mistakes in the data show within seconds, so they come before any download.
-                scheduler.run(self.plan, set(stages) & {"ingest", "split"}, workers)
-                preparation = Preparation(self.plan(), self.cache, pool, console, workers)
+                dispatcher.run(self.plan, set(stages) & {"ingest", "split"}, at_once)
+                preparation = Preparation(self.plan(), self.cache, workers, console, at_once)
                 if todo := self._todo(stages):
                     self.config = preparation.prepare(todo) or self.config
                     self.folder.save_settings(self.config)
             except UserError:
                 self.folder.restore_settings(earlier)  # mistaken settings must not stick
                 raise
-            scheduler.run(self.plan, stages, preparation.workers)
+            dispatcher.run(self.plan, stages, preparation.at_once)
 
     def _conclude(self, console: Console, publisher: Publisher) -> None:
         plan, top = self.plan(), self.folder.path

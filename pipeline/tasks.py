@@ -74,6 +74,7 @@ class Job:
     folder: Path
     """Outlives an interruption, so that the job can resume from what it left there."""
     threads: int
+    """0 stands for all cores of whichever machine runs it."""
     device: str
     fold: int = 0
     _reported_at: float = 0.0

@@ -1,13 +1,12 @@
 import shutil
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 import torch
 
 from data.drawn import draw_data_set
-from pipeline import executor
-from tests.support import COUNTS, TINY_CONFIG, lesionforge
+from pipeline.workers import local
+from tests.support import COUNTS, TINY_CONFIG, InThisProcess, lesionforge
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 
@@ -17,7 +16,7 @@ def _work_in_this_process():
     """Workers take seconds to import torch. Tests that start a subprocess get real ones."""
     torch.set_num_threads(1)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(executor, "start_workers", lambda count: ThreadPoolExecutor(1))
+        patch.setattr(local, "Processes", InThisProcess)
         yield
 
 

@@ -1,6 +1,7 @@
 import contextlib
 import io
 import re
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,6 +33,19 @@ class Outcome:
     @property
     def trained(self):
         return {name for name in self.started if re.match(r"(compare|train) ", name)}
+
+
+class InThisProcess:
+    """In place of worker processes, which take seconds to import torch."""
+
+    def __init__(self):
+        self._thread = ThreadPoolExecutor(1)
+
+    def submit(self, work):
+        return self._thread.submit(work)
+
+    def stop(self):
+        self._thread.submit(int).result()
 
 
 def lesionforge(*arguments):

@@ -8,6 +8,7 @@ from data.errors import UserError
 from pipeline.frames import read_frame
 from pipeline.review.decisions import apply
 from pipeline.run import Run
+from pipeline.workers.local import local_workers
 
 
 def review(run: Run, decisions: Path | None) -> None:
@@ -23,6 +24,7 @@ def review(run: Run, decisions: Path | None) -> None:
             samples = pd.concat(read_frame(entry.folder / "scores.json") for entry in judged)
             held = apply(decisions, run.folder.decisions, samples)
         print(f"Recorded. {len(held):,} decisions now override the gate.")
-    Run.open(folder).execute(until="gate")
+    with local_workers() as workers:
+        Run.open(folder).execute(workers, until="gate")
     if not decisions:
         print(f"To record decisions saved there: lesionforge review {folder} --apply FILE")

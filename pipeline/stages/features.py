@@ -15,7 +15,7 @@ from ensemble.settings import FeatureRecipe
 from nets.features import FeatureExtractor, Features
 from nets.settings import Backbone, Precision
 from pipeline.frames import classes_of, label_numbers, read_frame, write_frame
-from pipeline.stages.training_job import compute_for
+from pipeline.stages.training_job import own_compute
 from pipeline.storage import read_json, write_json
 from pipeline.tasks import Job
 
@@ -34,7 +34,7 @@ def extract_features(
     job: Job, frozen: Backbone, size: int, precision: Precision, threads: int
 ) -> None:
     start, images = time.monotonic(), Selection.of(open_pool(job.inputs["images"]))
-    extract = FeatureExtractor(frozen, size, compute_for(job, precision, threads))
+    extract = FeatureExtractor(frozen, size, own_compute(job.device, precision, threads))
     chunks = []
     for first in range(0, len(images), _CHUNK):
         chunks.append(extract(images.take(slice(first, first + _CHUNK))))

@@ -12,7 +12,7 @@ from gan.settings import GanSettings
 from gan.training import rows_to_learn_from, train_gan
 from nets.settings import Backbone, Precision
 from pipeline.frames import classes_of, group_numbers, label_numbers, read_frame, write_frame
-from pipeline.stages.training_job import Checkpoints, compute_for
+from pipeline.stages.training_job import Checkpoints, own_compute
 from pipeline.storage import file_digest, write_atomically, write_json
 from pipeline.tasks import Job
 
@@ -29,7 +29,7 @@ def learnt_images(job: Job) -> tuple[pd.DataFrame, RealImages]:
 def train(
     job: Job, gan: GanSettings, judge: Backbone, reference: int, precision: Precision, threads: int
 ) -> None:
-    compute, checkpoints = compute_for(job, precision, threads), Checkpoints(job)
+    compute, checkpoints = own_compute(job.device, precision, threads), Checkpoints(job)
     table, real = learnt_images(job)
     score = Judge(real, judge, reference, gan.size, compute).snapshot_score
 
@@ -48,7 +48,7 @@ def train(
 
 
 def draw_samples(job: Job, count: int, precision: Precision, threads: int) -> None:
-    compute = compute_for(job, precision, threads)
+    compute = own_compute(job.device, precision, threads)
     generator, classes = load_generator(job.inputs["generator"])
     per_class, size = max(8, count // len(classes)), generator.settings.size
     samples = sample(generator.to(compute.device), per_class, generator.settings.seed, compute)

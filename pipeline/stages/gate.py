@@ -9,7 +9,7 @@ from gan.settings import GateSettings
 from nets.settings import Precision
 from pipeline.frames import classes_of, label_numbers, read_frame, write_frame
 from pipeline.stages.gan import learnt_images
-from pipeline.stages.training_job import compute_for
+from pipeline.stages.training_job import own_compute
 from pipeline.tasks import Job
 
 
@@ -22,7 +22,7 @@ def judge_samples(job: Job, gate: GateSettings, precision: Precision, threads: i
         real,
         classes,
         gate,
-        compute_for(job, precision, threads),
+        own_compute(job.device, precision, threads),
     )
     nearest = training.iloc[scores.pop("nearest")][["image_id", "label", "row"]]
     table = pd.concat(

@@ -10,7 +10,7 @@ from ensemble.finetune import Validation, fit
 from ensemble.settings import AugmentSettings, Recipe
 from nets.settings import Precision
 from pipeline.frames import classes_of, label_numbers, read_frame, write_frame
-from pipeline.stages.training_job import Checkpoints, compute_for
+from pipeline.stages.training_job import Checkpoints, own_compute
 from pipeline.storage import write_json
 from pipeline.tasks import Job
 
@@ -23,7 +23,7 @@ def train_member(
     precision: Precision,
     threads: int,
 ) -> None:
-    compute, checkpoints = compute_for(job, precision, threads), Checkpoints(job)
+    compute, checkpoints = own_compute(job.device, precision, threads), Checkpoints(job)
     table, val, test = (read_frame(job.inputs[n]) for n in ("training set", "val", "test images"))
     pools = {source: open_pool(job.inputs[source]) for source in table["source"].unique()}
     classes = classes_of(table)

@@ -21,7 +21,7 @@ from pipeline.report.assessment import Assessment
 from pipeline.report.card import write_card
 from pipeline.report.mistakes import confident_mistakes
 from pipeline.stages.member_results import MemberResults
-from pipeline.stages.training_job import compute_for
+from pipeline.stages.training_job import own_compute
 from pipeline.storage import read_json, write_json
 from pipeline.tasks import Job
 
@@ -37,7 +37,7 @@ def fit_novelty(job: Job, backbone: Backbone, precision: Precision, threads: int
         rows = cap_per_class(labels, _USUAL_IMAGES // (labels.max() + 1), rng)
         return Selection.from_table(pools, table.iloc[rows])
 
-    compute = compute_for(job, precision, threads)
+    compute = own_compute(job.device, precision, threads)
     novelty = Novelty.fit(backbone, sample("train"), sample("val"), compute)
     novelty.save(job.out / NOVELTY)
     test = Selection.from_table(pools, read_frame(job.inputs["test_images"]))
@@ -45,7 +45,7 @@ def fit_novelty(job: Job, backbone: Backbone, precision: Precision, threads: int
 
 
 def picture_mistakes(job: Job, members: list[Member], count: int) -> None:
-    compute = compute_for(job, "float32", job.threads)
+    compute = own_compute(job.device, "float32", job.threads)
     results, test = MemberResults(job.inputs, members), read_frame(job.inputs["test"])
     mistakes = confident_mistakes(
         test,

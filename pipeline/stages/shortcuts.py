@@ -19,7 +19,7 @@ from nets.settings import Precision
 from pipeline.frames import group_numbers, label_numbers, read_frame, write_frame
 from pipeline.members import Member
 from pipeline.stages.member_results import MemberResults
-from pipeline.stages.training_job import compute_for
+from pipeline.stages.training_job import own_compute
 from pipeline.tasks import Job
 
 _IMAGES = 700
@@ -33,7 +33,10 @@ def check_shortcuts(
     precision: Precision,
     threads: int,
 ) -> None:
-    compute, results = compute_for(job, precision, threads), MemberResults(job.inputs, members)
+    compute, results = (
+        own_compute(job.device, precision, threads),
+        MemberResults(job.inputs, members),
+    )
     classes, test = results.classes, read_frame(job.inputs["test"])
     labels = label_numbers(test, classes)
     rows = cap_per_class(labels, max(4, _IMAGES // len(classes)), derive_rng("shortcuts"))

@@ -7,16 +7,20 @@ import torch
 from safetensors import SafetensorError
 
 from nets.checkpoints import State, load_state, save_state
-from nets.device import Compute, pick_device, tune_process
+from nets.device import Compute, count_gpus, pick_device, tune_process
 from nets.settings import Precision
 from pipeline.tasks import Job
+from pipeline.workers import processes
 
 SECONDS_BETWEEN_SAVES = 30.0
 
 
-def compute_for(job: Job, precision: Precision, threads: int) -> Compute:
+def own_compute(wanted_device: str, precision: Precision, threads: int) -> Compute:
+    """Sets this worker up. Where there are several GPUs, each worker takes the next."""
     tune_process(threads)
-    return Compute(pick_device(job.device), precision)
+    if (device := pick_device(wanted_device)).type == "cuda":
+        torch.cuda.set_device(processes.own_number % count_gpus(device))
+    return Compute(device, precision)
 
 
 class Checkpoints:

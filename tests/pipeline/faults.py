@@ -5,11 +5,10 @@ import multiprocessing
 import os
 import signal
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
-from pipeline import executor
 from pipeline.stages import training_job
-from tests.support import lesionforge
+from pipeline.workers import local
+from tests.support import InThisProcess, lesionforge
 
 # Forked from a process that has the libraries loaded, a start takes no time.
 _CONTEXT = multiprocessing.get_context("forkserver")
@@ -49,7 +48,7 @@ def _work(folder, stage, write, fault, writes):
             if fault == "full" and writes.value >= write and event == "open":
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    executor.start_workers = lambda count: ThreadPoolExecutor(1)
+    local.Processes = InThisProcess
     training_job.SECONDS_BETWEEN_SAVES = 0
     sys.addaudithook(count)
     sys.exit(lesionforge("--out", folder, "--until", stage).status)

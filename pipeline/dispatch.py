@@ -1,37 +1,34 @@
-"""Runs the tasks that are not done, side by side, each as soon as its inputs are there."""
+"""Hands the tasks that are not done to the workers, each as soon as its inputs are there."""
 
-import time
 from collections.abc import Callable, Collection
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
 
 from data.errors import UserError
 from pipeline.cache import Cache
 from pipeline.console import Console
-from pipeline.executor import execute
 from pipeline.plan import Plan
 from pipeline.run_folder import Publisher
 from pipeline.tasks import PUBLIC, Job, Task
+from pipeline.workers.interface import UnfitWorkerError, Workers
 
 
 @dataclass(frozen=True)
 class _Running:
     task: Task
     job: Job
-    since: float
 
 
 @dataclass
-class Scheduler:
+class Dispatcher:
     cache: Cache
     publisher: Publisher
     console: Console
-    executor: Executor
-    cores: int
+    workers: Workers
 
-    def run(self, make_plan: Callable[[], Plan], stages: Collection[str], workers: int) -> None:
+    def run(self, make_plan: Callable[[], Plan], stages: Collection[str], at_once: int) -> None:
         """A model that fails stops only what depends on it; its error is raised at the end."""
-        running: dict[Future[None], _Running] = {}
+        running: dict[Future[float], _Running] = {}
         failures: dict[str | None, UserError] = {}
         plan = make_plan()
         try:
@@ -40,7 +37,8 @@ class Scheduler:
                     # No key: its inputs are not there. A key in use: it is the same work.
                     taken = {None, *failures, *(self.cache.key(r.task) for r in running.values())}
                     ready = self.cache.key(task) not in taken and not self.cache.entry(task)
-                    if ready and task.stage in stages and len(running) < workers:
+                    room = self.workers.queues or len(running) < at_once
+                    if ready and room and task.stage in stages:
                         running |= self._start(task, plan)
                 if not running:
                     break
@@ -48,7 +46,13 @@ class Scheduler:
                     finished = running.pop(future)
                     try:
                         self._finish(future, finished, plan)
+                    except UnfitWorkerError:
+                        raise
                     except UserError as error:
+                        self.console.say(
+                            f"failed {finished.task.name}: {str(error).splitlines()[0]}"
+                        )
+                        self.cache.discard(finished.task)
                         failures[self.cache.key(finished.task)] = error
                     if finished.task.name == plan.choice.name:
                         plan = make_plan()
@@ -58,15 +62,14 @@ class Scheduler:
         if failures:
             raise UserError("\n".join(dict.fromkeys(map(str, failures.values()))))
 
-    def _start(self, task: Task, plan: Plan) -> dict[Future[None], _Running]:
-        threads = self.cores if task.takes_all_cores else plan.config.compute.threads
+    def _start(self, task: Task, plan: Plan) -> dict[Future[float], _Running]:
+        threads = 0 if task.takes_all_cores else plan.config.compute.threads
         job = self.cache.job(task, threads, plan.config.compute.device)
         self.console.say(f"start  {task.name}: {self.cache.reason(task)}")
         job.progress_file.unlink(missing_ok=True)
-        future = self.executor.submit(execute, task.function, job, task.settings)
-        return {future: _Running(task, job, time.monotonic())}
+        return {self.workers.start(task.function, job, task.settings): _Running(task, job)}
 
-    def _wait(self, running: dict[Future[None], _Running]) -> set[Future[None]]:
+    def _wait(self, running: dict[Future[float], _Running]) -> set[Future[float]]:
         while not (done := wait(running, timeout=0.5, return_when=FIRST_COMPLETED).done):
             for work in running.values():
                 self.console.show_progress(work.task.name, work.job.progress_file)
@@ -74,16 +77,12 @@ class Scheduler:
                     self.publisher.publish(work.job.out / PUBLIC)
         return done
 
-    def _finish(self, future: Future[None], work: _Running, plan: Plan) -> None:
+    def _finish(self, future: Future[float], work: _Running, plan: Plan) -> None:
         self.console.end_progress(work.task.name)
-        if isinstance(future.exception(), UserError):
-            self.console.say(f"failed {work.task.name}: {str(future.exception()).splitlines()[0]}")
-            self.cache.discard(work.task)
-        future.result()
+        seconds = future.result()
         entry = self.cache.store(work.task, work.job.out)
         self.cache.remember([work.task])
         self.publisher.publish(entry.folder / PUBLIC)
-        seconds = time.monotonic() - work.since
         tell = self.console.say if seconds > 2 or entry.message else self.console.log
         tell(f"done   {work.task.name} in {seconds:.0f} s")
         if entry.message and work.task.name != plan.report.name:

@@ -1,0 +1,18 @@
+"""Opening the workers that a command names."""
+
+from contextlib import AbstractContextManager
+from importlib.util import find_spec
+
+from data.errors import UserError
+from pipeline.workers.interface import Workers
+from pipeline.workers.local import local_workers
+
+
+def open_workers(scheduler: str | None = None) -> AbstractContextManager[Workers]:
+    if scheduler is None:
+        return local_workers()
+    if not find_spec("distributed"):
+        raise UserError("--scheduler needs Dask: pip install 'dask[distributed]'")
+    from pipeline.workers.cluster import cluster_workers
+
+    return cluster_workers(scheduler)

@@ -1,0 +1,121 @@
+"""Workers on a Dask cluster, as the run sees them."""
+
+import logging
+import uuid
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from concurrent.futures import BrokenExecutor, CancelledError, Future
+from contextlib import contextmanager, suppress
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from distributed import Client, KilledWorker
+from distributed.client import ClosedClientError
+from distributed.comm import CommClosedError, get_address_host
+
+from data.errors import UserError
+from pipeline.config import ComputeSettings
+from pipeline.tasks import Job
+from pipeline.workers import on_cluster
+from pipeline.workers.fitness import Demands, code_digest
+from pipeline.workers.interface import DIED, Workers
+
+_SECONDS_TO_CONNECT = 10
+_PROOF = ".start-"
+
+
+class ClusterWorkers(Workers):
+    queues = True
+
+    def __init__(self, client: Client) -> None:
+        self._client, self._executor = client, client.get_executor(pure=False)
+        self._code = code_digest()
+        self._proof: Path | None = None
+        self._futures: list[Future[Any]] = []
+
+    def submit(self, function: str, *arguments: Any) -> Future[Any]:
+        return self._submit(Demands(self._code, self._proof), function, *arguments)
+
+    def start(self, function: str, job: Job, settings: Mapping[str, Any]) -> Future[float]:
+        demands = Demands(self._code, self._proof, tuple(job.inputs.values()))
+        return self._submit(demands, "workers.calls:execute", function, job, settings)
+
+    def side_by_side(self, compute: ComputeSettings, gpus: int = 0) -> int:
+        return max(1, self._threads_by_host().total())
+
+    def models_a_machine(self) -> int:
+        self.ask("machine:cores")  # waits for a worker
+        return max(self._threads_by_host().values(), default=1)
+
+    @contextmanager
+    def sharing(self, run_folder: Path) -> Iterator[None]:
+        # A new name at each start, so that an old copy at the same path does not pass for it.
+        for left in run_folder.glob(f"{_PROOF}*"):
+            left.unlink()
+        self._proof = run_folder / f"{_PROOF}{uuid.uuid4().hex}"
+        self._proof.touch()
+        try:
+            self._client.run(on_cluster.check_sight, Demands(self._code, self._proof))
+            yield
+        finally:
+            for future in self._futures:
+                future.cancel()
+            with suppress(
+                OSError, ClosedClientError
+            ):  # without a scheduler, the workers end their tasks anyway
+                self._client.run(on_cluster.stop_processes, self._proof, on_error="ignore")
+            self._proof.unlink()
+            self._proof = None
+
+    def _submit(self, demands: Demands, function: str, *arguments: Any) -> Future[Any]:
+        # In a partial, because Dask would look through plain arguments and rebuild them.
+        work = partial(on_cluster.run, demands, function, *arguments)
+        self._futures.append(self._executor.submit(work))
+        return self._futures[-1]
+
+    def _threads_by_host(self) -> Counter[str]:
+        threads: Counter[str] = Counter()
+        for address, count in self._client.nthreads().items():
+            threads[get_address_host(address)] += count
+        return threads
+
+
+@contextmanager
+def cluster_workers(address: str) -> Iterator[Workers]:
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # it logs what it raises
+    try:
+        client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise UserError(
+            f"No Dask scheduler answers at '{address}' ({error}). "
+            "Give the address that it printed, such as tcp://HOST:8786."
+        ) from error
+    with client:
+        _require_installed(client)
+        if not client.nthreads():
+            print(f"Waiting for a worker to join {address}.", flush=True)
+        try:
+            yield ClusterWorkers(client)
+        except (BrokenExecutor, KilledWorker) as error:
+            raise ChildProcessError(f"{DIED} Give the workers more, or fewer threads.") from error
+        except (CancelledError, CommClosedError, ClosedClientError) as error:
+            raise ConnectionError(f"The scheduler at {address} no longer answers.") from error
+        except ImportError:
+            _require_installed(client)  # on a worker that joined later
+            raise
+
+
+def _require_installed(client: Client) -> None:
+    """The scheduler too: it unpacks every task."""
+
+    def is_installed() -> bool:  # a local function travels by value
+        return find_spec("lesionforge") is not None
+
+    found = {"the scheduler": client.run_on_scheduler(is_installed), **client.run(is_installed)}
+    if lacking := [name for name, installed in found.items() if not installed]:
+        raise UserError(
+            f"lesionforge is not installed on {', '.join(lacking)}. "
+            "Start the scheduler and the workers from the environment of this command."
+        )

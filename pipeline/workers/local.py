@@ -1,0 +1,48 @@
+"""Workers on this machine."""
+
+from collections.abc import Iterator
+from concurrent.futures import BrokenExecutor, Future
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from pipeline.config import ComputeSettings
+from pipeline.machine import MODELS_A_MACHINE, workers_that_fit
+from pipeline.workers.calls import call
+from pipeline.workers.interface import DIED, Workers
+from pipeline.workers.processes import Processes
+
+
+class LocalWorkers(Workers):
+    """Processes start when they are first needed."""
+
+    def __init__(self) -> None:
+        self.processes = Processes()
+
+    def submit(self, function: str, *arguments: Any) -> Future[Any]:
+        return self.processes.submit(partial(call, function, *arguments))
+
+    def side_by_side(self, compute: ComputeSettings, gpus: int = 0) -> int:
+        return compute.workers or gpus or workers_that_fit(compute.threads)
+
+    def models_a_machine(self) -> int:
+        return MODELS_A_MACHINE
+
+    @contextmanager
+    def sharing(self, run_folder: Path) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            self.processes.stop()
+
+
+@contextmanager
+def local_workers() -> Iterator[Workers]:
+    workers = LocalWorkers()
+    try:
+        yield workers
+    except BrokenExecutor as error:
+        raise ChildProcessError(f"{DIED} --set compute.workers=1 needs less.") from error
+    finally:
+        workers.processes.stop()
