@@ -31,7 +31,9 @@ def arm_effects(run: Run, way: str = "") -> pd.DataFrame:
 
     def measures(arm: str) -> dict[str, Floats]:
         seeds = [
-            score(np.load(path(t["val.npy"]))) for m, t in plan.compared.items() if m.arm == arm
+            score(np.load(path(t["val.npy"])))
+            for m, t in plan.training.compared.items()
+            if m.arm == arm
         ]
         auc, recall = (np.stack([seed[name] for seed in seeds]) for name in ("auc", "recall"))
         return {

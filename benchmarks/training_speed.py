@@ -68,7 +68,7 @@ def one_model(bench: Bench, model: str, recipe: str) -> tuple[float, float]:
     )
     spent = seconds(partial(lesionforge, *command, "--until", "train"))
     run = Run.open(bench.scratch / "one")
-    (member,) = run.plan().trained.values()
+    (member,) = run.plan().training.trained.values()
     labels = bench.images["label"][bench.images["split"] == "val"].to_numpy()
     return spent, macro_auc(labels, np.load(run.cache.path(member["val.npy"])))
 

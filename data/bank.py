@@ -34,15 +34,15 @@ def choose_parents(training: pd.DataFrame, counts: pd.Series, seed: int) -> pd.D
 
 def transform(images: Selection, settings: BankSettings, threads: int = 1) -> Iterator[Pixels]:
     """One transformed copy of each image, in order. `images` come from one pool."""
-    augmenters = load_imgaug()
+    augmenters, chunks = load_imgaug(), images.chunks(_CHUNK)
 
-    def transform_chunk(start: int) -> Pixels:
-        ((_, pixels),) = images.take(slice(start, start + _CHUNK)).by_pool()
+    def transform_chunk(number: int) -> Pixels:
+        pixels = chunks[number].pixels()
         bank = _build(augmenters, settings, pixels.shape[1])
-        bank.seed_(derive_seed("bank", settings.seed, start))
+        bank.seed_(derive_seed("bank", settings.seed, number * _CHUNK))
         return bank(images=pixels)
 
-    for chunk in in_parallel(transform_chunk, range(0, len(images), _CHUNK), threads, 2 * threads):
+    for chunk in in_parallel(transform_chunk, range(len(chunks)), threads, 2 * threads):
         yield from chunk
 
 

@@ -19,12 +19,11 @@ _SORTS, _BYTES_A_SORT = 32, 3
 
 def picture_hashes(images: Selection) -> Hashes:
     hashes = np.empty((len(images), _SIDE**2 // 8), np.uint8)
-    for start in range(0, len(images), 256):
-        for positions, pixels in images.take(slice(start, start + 256)).by_pool():
-            greys = [Image.fromarray(image).convert("L") for image in pixels]
-            small = [grey.resize((2 * _SIDE,) * 2, Image.Resampling.BILINEAR) for grey in greys]
-            signs = dctn(np.array(small, np.float32), axes=(1, 2))[:, :_SIDE, :_SIDE] > 0
-            hashes[start + positions] = np.packbits(signs.reshape(len(signs), -1), axis=1)
+    for positions, pixels in images.read():
+        greys = [Image.fromarray(image).convert("L") for image in pixels]
+        small = [grey.resize((2 * _SIDE,) * 2, Image.Resampling.BILINEAR) for grey in greys]
+        signs = dctn(np.array(small, np.float32), axes=(1, 2))[:, :_SIDE, :_SIDE] > 0
+        hashes[positions] = np.packbits(signs.reshape(len(signs), -1), axis=1)
     return hashes
 
 

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from data.images import Pixels
 
+_READ_AT_ONCE = 256
+
 
 @dataclass(frozen=True)
 class Selection:
@@ -34,8 +36,17 @@ class Selection:
     def take(self, positions: NDArray[np.intp] | slice) -> "Selection":
         return Selection(self.pools, self.sources[positions], self.rows[positions])
 
-    def by_pool(self) -> Iterator[tuple[NDArray[np.intp], Pixels]]:
-        """Each pool's images, with their positions in this selection."""
+    def chunks(self, size: int) -> list["Selection"]:
+        return [self.take(slice(start, start + size)) for start in range(0, len(self), size)]
+
+    def pixels(self) -> Pixels:
+        """All at once. They must come from one pool."""
+        (source,) = np.unique(self.sources)
+        return self.pools[source][self.rows]
+
+    def read(self) -> Iterator[tuple[NDArray[np.intp], Pixels]]:
+        """A few images of one pool at a time, with their positions in this selection."""
         for source in np.unique(self.sources):
-            positions = np.flatnonzero(self.sources == source)
-            yield positions, self.pools[source][self.rows[positions]]
+            own = np.flatnonzero(self.sources == source)
+            for positions in np.array_split(own, range(_READ_AT_ONCE, len(own), _READ_AT_ONCE)):
+                yield positions, self.take(positions).pixels()

@@ -1,13 +1,12 @@
 """Stored members of every kind, looking at images together."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from torch import Tensor
-from tqdm import tqdm
 
 from data.selection import Selection
 from ensemble.classifier import Classifier, Predictor, load_classifier
@@ -26,13 +25,15 @@ class Committee:
         self.members, self._compute = members, compute
         self._extractor = cache(lambda body, size: FeatureExtractor.load(body, size, compute))
 
-    def outputs(self, images: Selection, progress: bool = False) -> list[Floats]:
+    def outputs(
+        self, images: Selection, on_done: Callable[[int], object] = lambda images: None
+    ) -> list[Floats]:
         """Each member's probabilities. Shared preprocessing and features are computed once."""
-        starts: Iterable[int] = range(0, len(images), _CHUNK)
-        if progress:  # even a hidden bar takes a semaphore, which a worker would leave behind
-            starts = tqdm(starts, "predicting", leave=False, disable=None)
-        chunks = [self._outputs(images.take(slice(start, start + _CHUNK))) for start in starts]
-        return [np.concatenate(parts) for parts in zip(*chunks, strict=True)]
+        results = []
+        for chunk in images.chunks(_CHUNK):
+            results.append(self._outputs(chunk))
+            on_done(len(chunk))
+        return [np.concatenate(parts) for parts in zip(*results, strict=True)]
 
     def networks(self) -> Iterator[tuple[StoredMember, Classifier]]:
         """The members that are one network each."""

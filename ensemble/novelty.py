@@ -63,8 +63,8 @@ class Novelty:
     def __call__(self, images: Selection) -> Floats:
         """Mahalanobis distances, scaled so that 99% of the validation images are within 1."""
         distances = []
-        for start in range(0, len(images), 4096):
-            offsets = self._features(images.take(slice(start, start + 4096))) - self.usual["mean"]
+        for chunk in images.chunks(4096):
+            offsets = self._features(chunk) - self.usual["mean"]
             along = (offsets @ self.usual["axes"]).square()
             beside = (offsets.square().sum(1) - along.sum(1)).clamp(min=0)
             distances.append((along / self.usual["variances"]).sum(1) + beside / self.usual["rest"])

@@ -20,13 +20,12 @@ def resize_mode(stored: int, size: int) -> str:
 def load_resized(images: Selection, size: int) -> Tensor:
     """uint8 (count, 3, size, size), channels last."""
     result = torch.empty((len(images), size, size, 3), dtype=torch.uint8).permute(0, 3, 1, 2)
-    for start in range(0, len(images), 256):
-        for positions, pixels in images.take(slice(start, start + 256)).by_pool():
-            batch = torch.from_numpy(pixels).permute(0, 3, 1, 2)
-            if batch.shape[-1] != size:
-                mode = resize_mode(batch.shape[-1], size)
-                batch = F.interpolate(batch, size, mode=mode, antialias=True)
-            result[torch.from_numpy(positions + start)] = batch
+    for positions, pixels in images.read():
+        batch = torch.from_numpy(pixels).permute(0, 3, 1, 2)
+        if batch.shape[-1] != size:
+            mode = resize_mode(batch.shape[-1], size)
+            batch = F.interpolate(batch, size, mode=mode, antialias=True)
+        result[torch.from_numpy(positions)] = batch
     return result
 
 
@@ -42,8 +41,8 @@ def as_pixels(batch: Tensor) -> Pixels:
 
 def in_batches(images: Selection, size: int, device: torch.device) -> Iterator[Tensor]:
     step = max(8, _PIXELS_PER_BATCH // size**2) * (1 if device.type == "cpu" else 8)
-    for start in range(0, len(images), step):
-        yield as_float(load_resized(images.take(slice(start, start + step)), size), device)
+    for chunk in images.chunks(step):
+        yield as_float(load_resized(chunk, size), device)
 
 
 def oriented(batch: Tensor, view: int) -> Tensor:

@@ -152,6 +152,10 @@ class Config(Settings):
             return download_folder()
         return Path(self.data) if self.data else None
 
+    @property
+    def uses_gan(self) -> bool:
+        return any("gan" in arm for arm in [*self.compare.arms, *self.train.arms])
+
     def refuse_inside_data(self, path: Path) -> None:
         if self.data_path and path.resolve().is_relative_to(self.data_path):
             raise UserError(

@@ -12,6 +12,11 @@ _BAR = "{desc}: {percentage:3.0f}%|{bar:24}| {remaining} left"
 _SECONDS_BETWEEN_LINES = 60
 
 
+def progress_bar(name: str, images: int) -> tqdm:
+    """For a command without a run's log. It shows only on a terminal."""
+    return tqdm(desc=name, total=images, bar_format=_BAR, leave=False, disable=None)
+
+
 class Console:
     def __init__(self, log: Path) -> None:
         self._log = log

@@ -59,3 +59,6 @@ class DataPlan:
     def near_duplicates(self) -> Task:
         inputs: Inputs = {"usable": self.split["usable.json"], "real": self.real}
         return Task("near duplicates", "split", "stages.split:list_near_duplicates", 2, inputs)
+
+    def parts(self, *names: str) -> Inputs:
+        return {name: self.split[f"{name}.json"] for name in names}

@@ -54,7 +54,7 @@ class Dispatcher:
                         )
                         self.cache.discard(finished.task)
                         failures[self.cache.key(finished.task)] = error
-                    if finished.task.name == plan.choice.name:
+                    if finished.task.name == plan.training.choice.name:
                         plan = make_plan()
         finally:
             for left in running.values():
@@ -85,5 +85,5 @@ class Dispatcher:
         self.publisher.publish(entry.folder / PUBLIC)
         tell = self.console.say if seconds > 2 or entry.message else self.console.log
         tell(f"done   {work.task.name} in {seconds:.0f} s")
-        if entry.message and work.task.name != plan.report.name:
+        if entry.message and work.task.name != plan.results.report.name:
             self.console.say("\n".join(f"       {line}" for line in entry.message.splitlines()))

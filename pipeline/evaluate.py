@@ -14,14 +14,16 @@ from data.files import DataFiles
 from data.groups import screen
 from data.images import Pixels
 from data.label_map import map_labels
+from data.labelling import find_samples
 from data.near_duplicates import picture_hashes
 from data.overlap import overlap
-from data.samples import OWN_COLUMNS, find_samples
+from data.samples import OWN_COLUMNS
 from data.selection import Selection
 from data.store import build_store, open_pool
 from data.subgroups import subgroup_columns
 from data.tables import write_for_users
 from pipeline.config import Config
+from pipeline.console import progress_bar
 from pipeline.frames import classes_of
 from pipeline.machine import cores
 from pipeline.model import Model
@@ -76,7 +78,8 @@ def evaluate(
         images = Selection.of(open_pool(store), cases["row"].to_numpy())
 
         decider = replace(decider, merge=names.classes)
-        outputs = model.committee.outputs(images, progress=True)
+        with progress_bar("predicting", len(images)) as bar:
+            outputs = model.committee.outputs(images, bar.update)
         named = list(zip(model.backbones, outputs, strict=True))
         result = Assessment(decider, cases, named, subgroups, model.strangeness(images))
         predictions = pd.concat([cases[["image_id", "label"]], decider.table(result.mean)], axis=1)

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from tqdm import tqdm
 
 from data.balancing import materialise
 from data.errors import UserError
@@ -12,6 +11,7 @@ from data.images import encode
 from data.settings import Arm
 from data.store import in_parallel, open_pool
 from data.tables import write_for_users
+from pipeline.console import progress_bar
 from pipeline.frames import read_frame
 from pipeline.machine import cores
 from pipeline.output_folders import new_folder, safe_names
@@ -24,7 +24,7 @@ def export_images(run: Run, folder: Path, arm: Arm | None, fold_number: int | No
     plan = run.plan()
     if not (fold := plan.folds.get(fold_number or plan.first_fold.number)):
         raise UserError(f"This run has no fold {fold_number}.")
-    if not (arm := arm or plan.chosen_arm):
+    if not (arm := arm or plan.training.chosen_arm):
         raise UserError("No arm has been chosen yet. Name one with --arm, or run --until compare.")
     if arm not in [*run.config.compare.arms, *run.config.train.arms]:
         raise UserError(f"This run has no arm {arm}. Add it to compare.arms, and run again.")
@@ -54,9 +54,9 @@ def export_images(run: Run, folder: Path, arm: Arm | None, fold_number: int | No
                 (unfinished / path).write_bytes(content)
 
         images = list(table.groupby(["source", "row"])["path"].agg(list).items())
-        written = in_parallel(write, images, cores(), 256)
-        for _ in tqdm(written, "images", len(images), leave=False, disable=None):
-            pass
+        with progress_bar("writing", len(images)) as bar:
+            for _ in in_parallel(write, images, cores(), 256):
+                bar.update()
         write_for_users(table[["path", "label", "source", "parent"]], unfinished / "images.csv")
     sources = ", ".join(f"{n:,} {source}" for source, n in table["source"].value_counts().items())
     return f"Wrote the arm {arm} to {folder}: {sources}."

@@ -38,7 +38,7 @@ def find_model(path: Path) -> ModelFiles:
 
 def last_model(run: Run) -> ModelFiles | None:
     """The last one that the run finished: later changes to the data do not take it away."""
-    current = run.cache.entry(task := run.plan().model)
+    current = run.cache.entry(task := run.plan().results.model)
     if entry := current or run.cache.last_entry(task):
         description = read_json(entry.folder / DESCRIPTION)
         members = [StoredMember.from_json(m, run.cache.folder) for m in description["members"]]

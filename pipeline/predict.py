@@ -40,7 +40,7 @@ def predict_files(
             raise UserError(f"None of the files is a readable image: {listed}.")
         pool = open_pool(store)
         images = Selection.of(pool, files["row"].to_numpy())
-        mean = average(outputs := model.committee.outputs(images, progress=True))
+        mean = average(outputs := model.committee.outputs(images))
         table = pd.concat([files["image_id"], decider.table(mean)], axis=1)
         table["flag"] = decider.flags(outputs, model.strangeness(images))
         if decider.threshold is not None:

@@ -133,7 +133,7 @@ class Run:
             [n for entry in entries for n in publisher.publish(entry.folder / PUBLIC)]
         )
         self.cache.remember(plan.tasks)
-        if report := self.cache.entry(plan.report):
+        if report := self.cache.entry(plan.results.report):
             console.say(f"\n{report.message}\n")
         for review in filter(self.cache.entry, plan.reviews):
             console.say(f"Generated images: {top / public_name('review.html', review.fold)}")

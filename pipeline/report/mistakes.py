@@ -33,7 +33,7 @@ def confident_mistakes(
         return []
     rows = table.index.to_numpy()
     maps = committee.heat_maps(images.take(rows), decider.leading_class(mean[rows]))
-    ((_, pixels),) = images.take(rows).by_pool()
+    pixels = images.take(rows).pixels()
     shown = pixels if maps is None else map(beside_picture, pixels, maps)
     table["picture"] = [
         data_url(encode(picture, "JPEG", quality=85), "image/jpeg") for picture in shown

@@ -36,9 +36,9 @@ def extract_features(
     start, images = time.monotonic(), Selection.of(open_pool(job.inputs["images"]))
     extract = FeatureExtractor(frozen, size, own_compute(job.device, precision, threads))
     chunks = []
-    for first in range(0, len(images), _CHUNK):
-        chunks.append(extract(images.take(slice(first, first + _CHUNK))))
-        job.progress(first, len(images))
+    for number, chunk in enumerate(images.chunks(_CHUNK)):
+        chunks.append(extract(chunk))
+        job.progress(number * _CHUNK, len(images))
     np.save(job.out / "features.npy", np.concatenate(chunks) if chunks else np.empty((0, 0)))
     extract.save(job.out / "body.safetensors")
     weights = sum(tensor.numel() for tensor in extract.weights.values())

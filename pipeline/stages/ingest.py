@@ -8,8 +8,9 @@ from data.diagnoses import malignant_classes
 from data.errors import examples
 from data.files import DataFiles
 from data.groups import screen
+from data.labelling import find_samples
 from data.licences import is_ham10000, licence_of
-from data.samples import OWN_COLUMNS, Samples, find_samples
+from data.samples import OWN_COLUMNS, Samples
 from data.settings import LabelSettings
 from data.store import build_store
 from data.subgroups import subgroup_columns

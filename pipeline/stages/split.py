@@ -26,42 +26,53 @@ def split_images(job: Job, split: SplitSettings) -> None:
         given = table["split"] if split.keep_given else pd.Series("", table.index)
     units = table.assign(group=table["digest"]) if split.by == "image" else table
     table["split"] = assign_splits(units, given, split)
-
-    own = table.columns.difference(_MANIFEST + _STORED, sort=False)
-    test = table["split"] == "test"
     if split.folds:
+        test = table["split"] == "test"
         table["split"] = table["split"].where(test, "train")
         table["fold"] = assign_folds(units[~test], split).reindex(table.index, fill_value=0)
-        parts = {"val": table[table["fold"] > 0].sort_values("fold", kind="stable")}
-        for fold in range(1, split.folds + 1):
-            parts[in_fold("train", fold)] = table[~test & (table["fold"] != fold)]
-            parts[in_fold("val", fold)] = table[table["fold"] == fold]
-    else:
-        parts = {name: table[table["split"] == name] for name in ("train", "val")}
-    parts["test"] = table[test]
 
-    folds = ["fold"] * bool(split.folds)
-    for name, part in parts.items():
-        columns = ["image_id", "label", "group", "source", *_STORED, *folds]
-        write_frame(part.assign(source="real")[columns], job.out / f"{name}.json")
-    write_frame(
-        table[test].assign(source="real")[["source", *_STORED]], job.out / "test_images.json"
-    )
-    write_frame(table[test][["image_id", *own]], job.out / "test_facts.json")
-    write_frame(table[["image_id", "label", "group", "split", *_STORED]], job.out / "usable.json")
-    write_for_users(table[[*_MANIFEST, *folds, *own]], job.public("manifest.csv"))
+    parts = _parts(table, split.folds)
+    _write_tables(job, table, parts, ["fold"] * bool(split.folds))
     sizes = {name: len(parts.get(in_fold(name, 1), parts.get(name, ()))) for name in SPLITS}
     write_json(job.out / "sizes.json", sizes)
-    shared = table["group"][test].isin(table["group"][table["split"] == "train"]).sum()
-    warnings = [
-        f"The split is by image, so the results are optimistic: {shared:,} of {test.sum():,} test "
-        "images show a lesion or patient that is also in training."
-    ] * (split.by == "image")
+    warnings = [_shared_lesions(table)] if split.by == "image" else []
     write_json(job.out / "warnings.json", warnings)
     how = "As given" if (given != "").any() else f"By {split.by}, stratified"
     each = f", in the first of {split.folds} folds" * bool(split.folds)
     job.say(
         f"{how}{each}: {', '.join(f'{name} {size:,}' for name, size in sizes.items())}.", *warnings
+    )
+
+
+def _parts(table: pd.DataFrame, folds: int) -> dict[str, pd.DataFrame]:
+    parts = {name: table[table["split"] == name] for name in SPLITS}
+    if folds:
+        rest = parts.pop("train")
+        parts["val"] = rest[rest["fold"] > 0].sort_values("fold", kind="stable")
+        for fold in range(1, folds + 1):
+            parts[in_fold("train", fold)] = rest[rest["fold"] != fold]
+            parts[in_fold("val", fold)] = rest[rest["fold"] == fold]
+    return parts
+
+
+def _write_tables(
+    job: Job, table: pd.DataFrame, parts: dict[str, pd.DataFrame], fold: list[str]
+) -> None:
+    for name, part in parts.items():
+        columns = ["image_id", "label", "group", "source", *_STORED, *fold]
+        write_frame(part.assign(source="real")[columns], job.out / f"{name}.json")
+    test, own = parts["test"], table.columns.difference(_MANIFEST + _STORED + fold, sort=False)
+    write_frame(test.assign(source="real")[["source", *_STORED]], job.out / "test_images.json")
+    write_frame(test[["image_id", *own]], job.out / "test_facts.json")
+    write_frame(table[["image_id", "label", "group", "split", *_STORED]], job.out / "usable.json")
+    write_for_users(table[[*_MANIFEST, *fold, *own]], job.public("manifest.csv"))
+
+
+def _shared_lesions(table: pd.DataFrame) -> str:
+    train, test = (table["group"][table["split"] == name] for name in ("train", "test"))
+    return (
+        f"The split is by image, so the results are optimistic: {test.isin(train).sum():,} of "
+        f"{len(test):,} test images show a lesion or patient that is also in training."
     )
 
 

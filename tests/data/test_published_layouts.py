@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from data.groups import group_names
-from data.samples import find_samples
+from data.labelling import find_samples
 from data.settings import LabelSettings
 from tests.data.test_samples import make, read
 

@@ -6,7 +6,7 @@ import pytest
 
 from data.errors import UserError
 from data.files import DataFiles
-from data.samples import find_samples
+from data.labelling import find_samples
 from data.settings import LabelSettings
 
 CLEAN = "image_id,label,patient_id\n007,melanoma,p1\n008,NA,p1\n009,melanoma,p2\n010,nævus,p3\n"

@@ -25,5 +25,7 @@ def test_steps_that_the_user_names_stay_as_named():
 def test_a_run_scales_its_steps_once(run):
     outcome = lesionforge("--out", run, "--set", "fit_to_data=train")
     assert "0.125 times the preset's steps" in outcome.out
-    assert {task.settings["recipe"].steps for task in Run.open(run).plan().trained.values()} == {1}
+    assert {
+        task.settings["recipe"].steps for task in Run.open(run).plan().training.trained.values()
+    } == {1}
     assert "Nothing to do" in lesionforge("--config", run / "config.toml", "--out", run).out

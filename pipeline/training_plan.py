@@ -1,0 +1,94 @@
+"""Which members a run trains: those that compare the arms, the choice, and the ensemble's."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+
+from data.settings import CONTROL, Arm
+from pipeline.cache import Cache
+from pipeline.config import Config
+from pipeline.data_plan import DataPlan
+from pipeline.fold_plan import FoldPlan
+from pipeline.member_plan import MemberPlan
+from pipeline.members import Member
+from pipeline.storage import read_json
+from pipeline.tasks import Inputs, Task
+
+Members = dict[Member, Task]
+
+
+class TrainingPlan:
+    def __init__(
+        self, config: Config, data: DataPlan, folds: Mapping[int, FoldPlan], cache: Cache
+    ) -> None:
+        self.config, self.data, self.folds, self._cache = config, data, folds, cache
+        self._members = MemberPlan(config, data.split)
+
+    @cached_property
+    def compared(self) -> Members:
+        compare = self.config.compare
+        members = [
+            Member("compare", compare.recipe.model, arm, seed, fold)
+            for arm in compare.arms
+            for seed in compare.seeds
+            for fold in self.folds
+        ]
+        return {m: self._members.task(m, self.folds[m.fold], compare.recipe) for m in members}
+
+    @cached_property
+    def choice(self) -> Task:
+        inputs = files_of(self.compared, "val.npy") | self.data.parts("val")
+        settings = {"members": list(self.compared)}
+        return Task("choose arm", "compare", "stages.arms:choose", 1, inputs, settings)
+
+    @cached_property
+    def chosen_arm(self) -> Arm | None:
+        entry = self._cache.entry(self.choice)
+        return read_json(entry.folder / "choice.json")["arm"] if entry else None
+
+    @cached_property
+    def trained(self) -> Members:
+        train = self.config.train
+        # Until the choice is made, the control stands in for it.
+        arms = [self.chosen_arm or CONTROL if arm == "chosen" else arm for arm in train.arms]
+        members = [
+            Member("train", backbone, arm, seed, fold)
+            for backbone in train.backbones
+            for arm in dict.fromkeys(arms)
+            for seed in self.config.seeds
+            for fold in self.folds
+        ]
+        return {member: self._trained(member) for member in members}
+
+    @cached_property
+    def variants(self) -> Members:
+        train = self.config.train
+        members = [
+            replace(member, variant=variant)
+            for member in self.trained
+            for variant in train.variants
+            if train.recipe_for(member.backbone, variant) != train.recipe_for(member.backbone)
+        ]
+        return {member: self._trained(member) for member in members}
+
+    @cached_property
+    def final_arm(self) -> Arm:
+        arms = [member.arm for member in self.trained]
+        return self.chosen_arm if self.chosen_arm in arms and self.chosen_arm else arms[-1]
+
+    def _trained(self, member: Member) -> Task:
+        train = self.config.train
+        recipe = train.recipe_for(member.backbone, member.variant)
+        task = self._members.task(member, self.folds[member.fold], recipe)
+        return replace(task, after=() if member.arm in train.arms else (self.choice,))
+
+
+def files_of(members: Members, *files: str) -> Inputs:
+    """The members' files as `<member> <file>`, and their training sets."""
+    inputs: Inputs = {}
+    for member, task in members.items():
+        inputs[member.training_set] = task.inputs["training set"]
+        inputs |= {f"{member.name} {file}": task[file] for file in files}
+        if "weights.safetensors" in files:
+            inputs |= {f"{member.name} {n}": s for n, s in task.inputs.items() if "body" in n}
+    return inputs
