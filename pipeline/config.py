@@ -24,6 +24,7 @@ from nets.settings import Precision
 
 LoopName = Literal["gan", "compare", "train"]
 LOOPS = get_args(LoopName)
+_NAMES = TypeAdapter(Several[str])
 
 
 class CompareSettings(Settings):
@@ -59,10 +60,14 @@ class TrainSettings(Settings):
     variants: dict[str, dict[str, Any]] = {}
     """Changes to try beside the ensemble, by name: `{frozen = {steps = 0}}`. `only` lists where."""
 
+    def targets_of(self, variant: str) -> list[str]:
+        everywhere = [*self.backbones, *self.per_backbone]
+        return _NAMES.validate_python(self.variants[variant].get("only", everywhere))
+
     def recipe_for(self, name: str, variant: str = "") -> Recipe | FeatureRecipe:
-        changes = dict(self.variants.get(variant, {}))
-        if name not in TypeAdapter(Several[str]).validate_python(changes.pop("only", [name])):
-            changes = {}
+        changes = {}
+        if variant and name in self.targets_of(variant):
+            changes = {key: value for key, value in self.variants[variant].items() if key != "only"}
         own = self.recipe.model_dump() | {"model": name} | self.per_backbone.get(name, {}) | changes
         recipe = Recipe.model_validate(own)
         head, colon, parts = name.partition(":")

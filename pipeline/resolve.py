@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from data.download import HAM10000
-from data.errors import UserError
+from data.errors import UserError, examples
 from pipeline.config import Config
 from pipeline.machine import Defaults, defaults
 
@@ -46,6 +46,7 @@ def resolve(
     for layer in layers:
         base = _merged(_with_steps_fixed(_without_shadowing(base, layer), layer), layer)
     config = _validated(base | {"preset": preset or base["preset"]})
+    _refuse_unknown_variant_targets(config)
     compute = config.compute
     if compute.precision == "auto" or not compute.threads:
         suited = machine(compute.device)
@@ -164,6 +165,18 @@ def _validated(table: Table) -> Config:
         problems = {_explain(prefix, problem): None for problem in error.errors()}
         raise UserError("\n".join(list(problems)[:5])) from None
     return config
+
+
+def _refuse_unknown_variant_targets(config: Config) -> None:
+    """The preset's backbones count as known, so that its variants outlast a shorter list."""
+    train, presets = config.train, _read_preset(config.preset).get("train", {})
+    known = {*train.backbones, *train.per_backbone, *presets.get("backbones", [])}
+    for variant in train.variants:
+        if unknown := set(train.targets_of(variant)) - known:
+            raise UserError(
+                f"train.variants.{variant}.only names {examples(sorted(unknown))}, but the "
+                f"backbones are {examples(train.backbones, 10)}."
+            )
 
 
 def _explain(prefix: str, problem: Mapping[str, Any]) -> str:

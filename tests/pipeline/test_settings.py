@@ -25,6 +25,7 @@ def test_the_full_preset_has_the_seven_backbones_at_full_size():
 @pytest.mark.parametrize(("cuda", "preset"), [(False, "cpu"), (True, "full")])
 def test_real_data_gets_the_preset_for_the_machine(monkeypatch, cuda, preset):
     monkeypatch.setattr("torch.cuda.is_available", lambda: cuda)
+    monkeypatch.setattr("torch.cuda.is_bf16_supported", lambda **_: True)
     assert settings(paths={"data": "images"}).preset == preset
 
 
@@ -84,3 +85,9 @@ def test_a_papers_task_and_split_come_and_go_with_its_preset():
     assert (paper.split.folds, paper.labels.keep) == (10, ["melanoma", "nevus"])
     back = settings(saved=paper.model_dump(mode="json"), preset="cpu")
     assert (back.split.folds, back.labels.keep, back.labels.drop) == (0, [], ["other"])
+
+
+def test_a_variant_for_a_misspelt_backbone_is_refused():
+    with pytest.raises(UserError, match="only names 'mobilenet3'"):
+        settings("train.variants.short={steps=5, only='mobilenet3'}", preset="cpu")
+    assert settings("train.backbones=alexnet", preset="vgg-kfold").train.variants
