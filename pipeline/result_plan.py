@@ -99,7 +99,7 @@ class ResultPlan:
             "preprocess": self._preprocessing,
             "settings": _without_paths(shown | self.config.compute.arithmetic),
         }
-        return Task("report", "report", "report.run_report:write_report", 3, inputs, settings)
+        return Task("report", "report", "report.run_report:write_report", 4, inputs, settings)
 
     @property
     def _preprocessing(self) -> list[str]:

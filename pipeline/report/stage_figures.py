@@ -15,6 +15,7 @@ from pipeline.report.model_summary import MEASURE_NAMES
 from pipeline.report.results import BACKBONES, Results, step_name
 from pipeline.report.steps import CLASS_MEASURES_COMPARED
 
+_FEW_PANELS = 12
 _ALTERATIONS = {"bank": "through the bank", "small": "down to the GAN's size and back"}
 
 
@@ -35,7 +36,8 @@ def draw_all(results: Results) -> dict[str, bytes]:
 def _steps(results: Results) -> Figure:
     names = list(results.steps["step"].unique())
     count = len(results.classes) + 1
-    figure, axes = panels(count, columns=5 if count % 5 == 0 else 4, height=2.7)
+    columns, many = 5 if count % 5 == 0 else 4, count > _FEW_PANELS
+    figure, axes = panels(count, columns, height=1.7 if many else 2.7)
     gap = names.index(BACKBONES)
     for ax, label in zip(axes, [ALL_CLASSES, *results.classes], strict=True):
         rows = results.steps[results.steps["label"] == label]
@@ -47,7 +49,11 @@ def _steps(results: Results) -> Figure:
             )
         ax.axvspan(gap - 0.5, len(names) - 0.5, color="#eef2f6", zorder=0)
         ax.set(ylim=(0, 1.03), xlim=(-0.5, len(names) - 0.5), title=short(label) or "All classes")
-        ax.set_xticks(range(len(names)), names, rotation=50, ha="right", rotation_mode="anchor")
+        # Ticks take most of the time, so among many panels only every third row has names.
+        from_last = (count - 1) // columns - axes.index(ax) // columns
+        shown = [] if many and from_last % 3 else names
+        ax.set_xticks(range(len(shown)), shown, rotation=50, ha="right", rotation_mode="anchor")
+        ax.set_yticks([0, 0.5, 1] if many else np.linspace(0, 1, 6))
         ax.grid(axis="y")
     for ax in axes[:2]:
         ax.legend(fontsize=8, labelspacing=0.2)
@@ -70,10 +76,11 @@ def _balance(results: Results) -> Figure:
                 range(len(rows)), width, left=left, color=colour, hatch=hatch, ec="w", label=source
             )
             left = left + width
-        ax.bar_label(bars, [f"{count:,.0f}" for count in draws], padding=2, fontsize=8)
-        ax.set_yticks(
-            range(len(rows)), short_names(rows["label"]) if ax is axes[0] else [""] * len(rows)
+        ax.bar_label(
+            bars, [f"{count:,.0f}" for count in draws], padding=2, fontsize=8, in_layout=False
         )
+        names = short_names(rows["label"]) if ax is axes[0] else []
+        ax.set_yticks(range(len(names)), names)
         ax.set(title=arm, xlim=(0, limit), xticks=[])
         ax.invert_yaxis()
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
