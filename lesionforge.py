@@ -7,16 +7,15 @@ import warnings
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any
 
 from data.errors import UserError
-from pipeline import model
-from pipeline.evaluate import evaluate, evaluation_settings
-from pipeline.export_model import export_model
-from pipeline.predict import predict_files
+from pipeline.startup import garbage_collection_paused
 from pipeline.storage import read_json
+
+# Each call imports what it needs: torch takes seconds, and `run` has no use for it.
+if TYPE_CHECKING:
+    import pandas as pd
 
 __all__ = ["Model", "UserError", "load", "run"]
 
@@ -27,13 +26,18 @@ class Model:
     """The final model of a run. Its members stay loaded between calls."""
 
     def __init__(self, path: AnyPath) -> None:
-        self._model = model.Model.open(_path(path))
+        with garbage_collection_paused():
+            from pipeline import model, model_files
+
+        self._model = model.Model(model_files.find_model(_path(path)))
         self.classes = self._model.decider.classes
 
     def predict(
         self, images: AnyPath | Sequence[AnyPath], gradcam: AnyPath | None = None
-    ) -> pd.DataFrame:
+    ) -> "pd.DataFrame":
         """A row for each image in these files and folders. An unreadable file gives a warning."""
+        from pipeline.predict import predict_files
+
         sources = [images] if isinstance(images, str | PathLike) else images
         pictures = _path(gradcam) if gradcam else None
         table, problems = predict_files(self._model, list(map(_path, sources)), pictures)
@@ -50,6 +54,8 @@ class Model:
         settings: Mapping[str, Any] | None = None,
     ) -> dict[str, Any]:
         """Writes the report on an outside labelled set into `out`, and returns its numbers."""
+        from pipeline.evaluate import evaluate, evaluation_settings
+
         table = _path(labels) if labels else None
         config = evaluation_settings(_path(data), table, _assignments(settings or {}))
         meanings = {k: [v] if isinstance(v, str) else v for k, v in (label_map or {}).items()}
@@ -57,7 +63,9 @@ class Model:
         return read_json(_path(out) / "metrics.json")
 
     def export(self, folder: AnyPath, onnx: bool = False) -> None:
-        print(export_model(self._model, _path(folder), onnx))
+        from pipeline.export_model import export_model
+
+        print(export_model(self._model.files, _path(folder), onnx))
 
 
 def load(path: AnyPath) -> Model:

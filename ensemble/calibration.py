@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.optimize import minimize
 from scipy.special import softmax
 
 from ensemble.metrics import Floats, Labels, log_loss
@@ -41,6 +40,7 @@ class Calibration:
 
         A network that has memorised its rare classes favours them less than its mix would say.
         """
+        from scipy.optimize import minimize  # predicting need not wait for this import
 
         def moved(temperature: float, share: float) -> Calibration:
             logs = share * np.log(self.prior) + (1 - share) * np.log(self.training_mix)

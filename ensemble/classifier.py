@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from data.errors import UserError, examples
@@ -16,7 +17,7 @@ from data.selection import Selection
 from ensemble.settings import Recipe
 from nets.backbones import load_body
 from nets.batches import in_batches, oriented
-from nets.checkpoints import load_state, read_description, save_state
+from nets.checkpoints import read_description, save_state
 from nets.device import Compute
 from nets.shortcuts import folded, is_depthwise
 
@@ -127,5 +128,5 @@ def save_classifier(model: Classifier, path: Path) -> None:
 def load_classifier(path: Path) -> Classifier:
     description = json.loads(read_description(path))
     model = Classifier(Recipe(**description["recipe"], weights="random"), description["classes"])
-    model.load_state_dict(load_state(path))
+    model.load_state_dict(load_file(path))  # mapped, so that the weights are copied once
     return model.eval()

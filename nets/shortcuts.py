@@ -61,6 +61,8 @@ def speed_up_cpu_backward(network: nn.Module) -> None:
 def folded(network: nn.Module, size: int) -> nn.Module:
     """A frozen copy with each batch norm folded into the convolution before it."""
     original = copy.deepcopy(network).eval().requires_grad_(False)
+    if not any(isinstance(module, nn.BatchNorm2d) for module in original.modules()):
+        return original
     result = copy.deepcopy(original)
     probe = torch.linspace(0, 1, 3 * size * size).view(1, 3, size, size)
     probe = probe.to(next(network.parameters()).device)

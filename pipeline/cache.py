@@ -10,6 +10,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from data.errors import UserError, examples
+from data.listing import is_image, may_be_table
 from pipeline.resolve import flatten
 from pipeline.storage import Digests, digest_of, read_notes, write_json
 from pipeline.tasks import ImagesIn, Job, Output, Source, Task
@@ -75,6 +76,10 @@ class Cache:
     def forget_sources(self) -> None:
         """Look at the data again: it has changed since this start."""
         self._sources.clear()
+
+    def trust_sources(self) -> None:
+        """Take the data to be as the last start saw it, without looking at each file."""
+        self._sources |= self._last.get("sources", {})
 
     def folders(self) -> list[Path]:
         """Of every entry, finished or not."""
@@ -157,18 +162,33 @@ class Cache:
 
     def _source_digest(self, source: ImagesIn | Path) -> str:
         """A source that is out of reach, such as an unplugged disk, counts as unchanged."""
-        images_only = isinstance(source, ImagesIn)
         path = source.path if isinstance(source, ImagesIn) else source
-        name = f"images in {path}" if images_only else str(path)
+        name = _images_in(path) if isinstance(source, ImagesIn) else str(path)
         if name not in self._sources:
-            seen = self._last.get("sources", {}).get(name, "absent")
-            self._sources[name] = self.digests.of(path, images_only) if path.exists() else seen
+            if not path.exists():
+                self._sources[name] = self._last.get("sources", {}).get(name, "absent")
+            else:
+                self._sources[str(path)], self._sources[_images_in(path)] = self._digests_of(path)
         return self._sources[name]
+
+    def _digests_of(self, path: Path) -> tuple[str, str]:
+        """With and without its tables, from one look at each file."""
+        if path.is_file():
+            return (digest := self.digests.of(path)), digest
+        files = images = self.digests.of_folder(path)
+        if any(map(is_image, files)):  # else a table may hold the pixels
+            images = {name: digest for name, digest in files.items() if not may_be_table(name)}
+        whole, part = (digest_of([list(found), list(found.values())]) for found in (files, images))
+        return whole, part
 
     def _load(self, folder: Path) -> Entry | None:
         digests = read_notes(folder / _CONTENTS)
         found = self.digests.of_files(str(folder / name) for name in digests)
         return Entry(folder, digests) if digests and found == list(digests.values()) else None
+
+
+def _images_in(path: Path) -> str:
+    return f"images in {path}"
 
 
 def _change(key: str, before: object, after: object) -> str:

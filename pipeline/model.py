@@ -1,15 +1,13 @@
 """A finished model, ready to look at new images."""
 
-import sys
 from functools import cached_property
-from pathlib import Path
 
 from ensemble.committee import Committee
 from ensemble.decision import Decider
 from ensemble.novelty import Novelty
 from nets.device import Compute, fastest_precision, pick_device, tune_process
 from pipeline.machine import cores
-from pipeline.model_files import NOVELTY, ModelFiles, find_model
+from pipeline.model_files import NOVELTY, ModelFiles
 
 
 class Model:
@@ -24,17 +22,6 @@ class Model:
             device, "float32" if exact else fastest_precision(device)
         )
         self.committee = Committee(files.members, self._compute)
-
-    @classmethod
-    def open(cls, path: Path) -> "Model":
-        """From a run, or from an exported folder."""
-        files = find_model(path)
-        if not files.is_current:
-            print(
-                "The data or settings have changed; this is the last finished model.",
-                file=sys.stderr,
-            )
-        return cls(files)
 
     @cached_property
     def strangeness(self) -> Novelty:

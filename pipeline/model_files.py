@@ -1,5 +1,6 @@
 """Where a finished model's files are: in a run's cache, or in an exported folder."""
 
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -28,12 +29,18 @@ class ModelFiles:
 
 
 def find_model(path: Path) -> ModelFiles:
+    """In a run, or in an exported folder."""
     if (path / DESCRIPTION).exists():
         return _exported(path)
     run = Run.open(path)
-    if files := last_model(run):
-        return files
-    raise UserError(f"This run has no finished model. Run: lesionforge --out {run.folder.path}")
+    run.cache.trust_sources()
+    if not (files := last_model(run)):
+        raise UserError(f"This run has no finished model. Run: lesionforge --out {run.folder.path}")
+    if not files.is_current:
+        print(
+            "The data or settings have changed; this is the last finished model.", file=sys.stderr
+        )
+    return files
 
 
 def last_model(run: Run) -> ModelFiles | None:

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from data.listing import is_image, list_files, may_be_table
+from data.listing import list_files
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:
@@ -47,14 +47,13 @@ class Digests:
         self._known = read_notes(memory)
         self._changed = False
 
-    def of(self, path: Path, images_only: bool = False) -> str:
-        """A file's digest, or that of the names and contents in a data folder."""
-        if path.is_file():
-            return self.of_files([str(path)])[0]
-        files = list_files(path)
-        if images_only and any(map(is_image, files)):  # else a table may hold the pixels
-            files = {name: file for name, file in files.items() if not may_be_table(name)}
-        return digest_of([list(files), self.of_files(files.values())])
+    def of(self, file: Path) -> str:
+        return self.of_files([str(file)])[0]
+
+    def of_folder(self, folder: Path) -> dict[str, str]:
+        """Each data file's digest, by its name."""
+        files = list_files(folder)
+        return dict(zip(files, self.of_files(files.values()), strict=True))
 
     def of_files(self, paths: Iterable[str]) -> list[str]:
         stamps = [(path, _stamp(path)) for path in paths]

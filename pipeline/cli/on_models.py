@@ -2,9 +2,12 @@
 
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pipeline.cli.arguments import data_source, existing, existing_file, meaning, parser_for
+
+if TYPE_CHECKING:
+    from pipeline.model import Model
 
 _MODEL = "a run's folder, or an exported one"
 
@@ -18,10 +21,9 @@ def predict(arguments: list[str]) -> None:
     options = parser.parse_args(arguments)
 
     from data.tables import write_for_users
-    from pipeline.model import Model
     from pipeline.predict import check_target, predict_files
 
-    check_target(model := Model.open(options.run), options.csv)
+    check_target(model := _open(options.run), options.csv)
     table, problems = predict_files(model, options.images, options.gradcam)
     write_for_users(table, options.csv)
     for path, problem in problems.items():
@@ -48,10 +50,9 @@ def evaluate(arguments: list[str]) -> None:
     options = parser.parse_args(arguments)
 
     from pipeline.evaluate import evaluate, evaluation_settings
-    from pipeline.model import Model
 
     config = evaluation_settings(options.data, options.labels, options.set)
-    page = evaluate(Model.open(options.run), config, options.out, dict(options.map))
+    page = evaluate(_open(options.run), config, options.out, dict(options.map))
     print(*page.notes, *page.prose(), f"Report: {options.out / 'report.html'}", sep="\n")
 
 
@@ -75,6 +76,15 @@ def export(arguments: list[str]) -> None:
         parser.error("--arm and --fold go with --images")
     else:
         from pipeline.export_model import export_model
-        from pipeline.model import Model
+        from pipeline.model_files import find_model
 
-        print(export_model(Model.open(options.run), options.folder, options.onnx))
+        print(export_model(find_model(options.run), options.folder, options.onnx))
+
+
+def _open(path: Path) -> "Model":
+    from pipeline.model_files import find_model
+
+    files = find_model(path)  # first, so that a wrong path does not wait for torch
+    from pipeline.model import Model
+
+    return Model(files)

@@ -1,9 +1,11 @@
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 
+from pipeline import predict, storage
 from tests.support import lesionforge, read_csv
 
 
@@ -64,3 +66,25 @@ def test_grad_cam_pictures_stand_beside_their_images(finished, drawn, tmp_path):
     assert picture.shape == (32, 64, 3)
     assert np.array_equal(picture[:, :32], original)
     assert "already holds files" in lesionforge(*command, tmp_path / "maps").err
+
+
+def test_many_files_are_predicted_in_pieces_that_change_nothing(
+    finished, drawn, tmp_path, monkeypatch
+):
+    folder = shutil.copytree(drawn / "images", tmp_path / "photos")
+    for number in (3, *range(40, 60)):
+        (folder / f"drawn_{number:04}.jpg").write_text("broken")
+    lesionforge("predict", finished, folder, "--csv", tmp_path / "whole.csv")
+    monkeypatch.setattr(predict, "_FILES_AT_ONCE", 20)
+    maps = "--gradcam", tmp_path / "maps"
+    outcome = lesionforge("predict", finished, folder, "--csv", tmp_path / "pieces.csv", *maps)
+    whole, pieces = (read_csv(tmp_path / name) for name in ("whole.csv", "pieces.csv"))
+    pd.testing.assert_frame_equal(whole, pieces, atol=1e-5)
+    assert "drawn_0059.jpg: empty" in outcome.err
+    assert sorted(path.stem for path in (tmp_path / "maps").iterdir()) == list(whole["image_id"])
+
+
+def test_predicting_does_not_look_through_the_training_data(finished, drawn, tmp_path, monkeypatch):
+    monkeypatch.setattr(storage, "list_files", lambda folder: pytest.fail(f"listed {folder}"))
+    outcome = lesionforge("predict", finished, drawn, "--csv", tmp_path / "new.csv")
+    assert (outcome.status, outcome.err) == (0, "")
