@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from data.settings import CONTROL
 from ensemble.intervals import paired_effect, verdicts
 from ensemble.metrics import Floats, mean_of_defined
 from ensemble.scoring import Scorer
@@ -42,15 +43,15 @@ def arm_effects(run: Run, way: str = "") -> pd.DataFrame:
             "rare-class recall": mean_of_defined(recall[..., rare]),
         }
 
-    control, groups = measures("resample"), int(np.array(score.groups)[rare].sum())
+    control, groups = measures(CONTROL), int(np.array(score.groups)[rare].sum())
     effects = {
         (arm, name): paired_effect(values - control[name], groups, counted="recall" in name)
         for arm in run.config.compare.arms
-        if arm != "resample"
+        if arm != CONTROL
         for name, values in measures(arm).items()
     }
     rows: dict[str, dict[str, str]] = {
-        "resample": {name: f"{values[:, 0].mean():.3f}" for name, values in control.items()}
+        CONTROL: {name: f"{values[:, 0].mean():.3f}" for name, values in control.items()}
     }
     for ((arm, name), e), verdict in zip(
         effects.items(), verdicts([*effects.values()]), strict=True

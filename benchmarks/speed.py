@@ -10,14 +10,13 @@ import argparse
 import tempfile
 import time
 from collections.abc import Iterator
-from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from benchmarks import peers
+from benchmarks.inputs import enlarged, tiled
 from benchmarks.timing import Bench, Row, lesionforge, seconds
 from benchmarks.training_speed import accuracy, compare, frozen, rate
 from data.store import build_store
@@ -26,24 +25,11 @@ from pipeline.machine import cores
 from pipeline.run import Run
 
 
-def commands(bench: Bench) -> Iterator[Row]:
-    top = bench.run.folder.path
-    calls: dict[str, list[object]] = {
-        "--help": ["--help"],
-        "status": ["status", top],
-        "a run with nothing to do": ["--out", top],
-    }
-    for name, arguments in calls.items():
-        yield name, seconds(partial(lesionforge, *arguments), 5), np.nan
-
-
 def ingest(bench: Bench) -> Iterator[Row]:
     small, scratch = sorted(bench.photos.glob("*.jpg")), bench.scratch
     for number, path in enumerate(small[:4]):
-        large = Image.open(path).resize((6000, 4000), Image.Resampling.BICUBIC)
-        large.save(scratch / f"enlarged{number}.jpg", quality=92)
-        tiled = np.tile(np.asarray(Image.open(path)), (9, 10, 1))[:4000]
-        Image.fromarray(tiled).save(scratch / f"tiled{number}.jpg", quality=92)
+        enlarged(path).save(scratch / f"enlarged{number}.jpg", quality=92)
+        tiled(path).save(scratch / f"tiled{number}.jpg", quality=92)
     sets = {
         "1,000 JPEGs of 600x450": islice(cycle(small), 1000),
         "24 smooth JPEGs of 6000x4000": islice(cycle(scratch.glob("enlarged*")), 24),
@@ -79,9 +65,7 @@ def predict(bench: Bench) -> Iterator[Row]:
 
 def main() -> None:
     # `rate` is last, because it tunes this process's allocator, which would speed up the peers.
-    jobs = {
-        job.__name__: job for job in (commands, ingest, predict, compare, frozen, accuracy, rate)
-    }
+    jobs = {job.__name__: job for job in (ingest, predict, compare, frozen, accuracy, rate)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", type=Path)
     parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"of {', '.join(jobs)}; default all")
@@ -95,8 +79,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             bench = Bench(Run.open(options.run), options.photos, Path(scratch))
             for work, ours, plain in job(bench):
-                peer = " | " if np.isnan(plain) else f"{plain:.2f} | {plain / ours:.1f}"
-                print(f"| {work} | {ours:.2f} | {peer} |", flush=True)
+                print(f"| {work} | {ours:.2f} | {plain:.2f} | {plain / ours:.1f} |", flush=True)
 
 
 if __name__ == "__main__":
