@@ -1,0 +1,50 @@
+"""What released versions stored must open in this one.
+
+Each archive in `formats/` holds a tiny run on drawn images with a review decision, its export, the
+images, and what the model said of them. Add one for each new format, and never change an old one.
+"""
+
+import shutil
+import tomllib
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from pipeline import model_files, run_folder
+from pipeline.resolve import flatten
+from pipeline.review.decisions import stored
+from pipeline.run import Run
+from tests.support import lesionforge, read_csv
+
+ARCHIVES = sorted((Path(__file__).parent / "formats").glob("*.tar.xz"))
+
+
+@pytest.fixture(params=ARCHIVES, ids=lambda archive: archive.name)
+def released(request, tmp_path):
+    shutil.unpack_archive(request.param, tmp_path, filter="data")
+    return tmp_path
+
+
+def test_todays_formats_have_an_archive():
+    name = f"run{run_folder.FORMAT_VERSION}-export{model_files.FORMAT_VERSION}.tar.xz"
+    assert name in [archive.name for archive in ARCHIVES]
+
+
+@pytest.mark.parametrize("model", ["run", "export"])
+def test_a_stored_model_predicts_as_it_did(released, model):
+    new = released / "new.csv"
+    assert lesionforge("predict", released / model, released / "data", "--csv", new).status == 0
+    then = read_csv(released / "predicted.csv")
+    columns = ["image_id", *then.filter(like="p_")]
+    pd.testing.assert_frame_equal(read_csv(new)[columns], then[columns], atol=1e-4)
+
+
+def test_a_stored_run_keeps_its_settings_and_decisions(released):
+    run = Run.open(released / "run")
+    saved = dict(flatten(tomllib.loads((released / "run/config.toml").read_text())))
+    assert saved.items() <= dict(flatten(run.config.model_dump(mode="json"))).items()
+    (file,) = run.folder.decisions.glob("*.csv")
+    decisions = stored(run.folder.decisions, file.stem)
+    assert decisions[["name", "decision"]].to_numpy().tolist() == [["drawn_red", "keep"]]
+    assert lesionforge("status", released / "run").status == 0
