@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from distributed import Client, KilledWorker
+from distributed import Future as DaskFuture
 from distributed.client import ClosedClientError
 from distributed.comm import CommClosedError, get_address_host
 
@@ -30,10 +31,10 @@ class ClusterWorkers(Workers):
     queues = True
 
     def __init__(self, client: Client) -> None:
-        self._client, self._executor = client, client.get_executor(pure=False)
+        self._client = client
         self._code = code_digest()
         self._proof: Path | None = None
-        self._futures: list[Future[Any]] = []
+        self._unfinished: set[DaskFuture[Any]] = set()
 
     def submit(self, function: str, *arguments: Any) -> Future[Any]:
         return self._submit(Demands(self._code, self._proof), function, *arguments)
@@ -60,20 +61,32 @@ class ClusterWorkers(Workers):
             self._client.run(on_cluster.check_sight, Demands(self._code, self._proof))
             yield
         finally:
-            for future in self._futures:
-                future.cancel()
-            with suppress(
-                OSError, ClosedClientError
-            ):  # without a scheduler, the workers end their tasks anyway
+            # Without a scheduler, the workers end their tasks themselves.
+            with suppress(OSError, ClosedClientError):
+                self._client.cancel(list(self._unfinished))
                 self._client.run(on_cluster.stop_processes, self._proof, on_error="ignore")
-            self._proof.unlink()
+            self._proof.unlink(missing_ok=True)
             self._proof = None
 
     def _submit(self, demands: Demands, function: str, *arguments: Any) -> Future[Any]:
         # In a partial, because Dask would look through plain arguments and rebuild them.
         work = partial(on_cluster.run, demands, function, *arguments)
-        self._futures.append(self._executor.submit(work))
-        return self._futures[-1]
+        outcome: Future[Any] = Future()
+
+        def pass_on(task: DaskFuture[Any]) -> None:
+            try:
+                tell = partial(outcome.set_result, task.result())
+            except Exception as error:
+                tell = partial(outcome.set_exception, error)
+            # While it is held, Dask would run a finished task again if its worker died.
+            self._unfinished.discard(task)
+            task.release()
+            tell()
+
+        task = self._client.submit(work, key=f"lesionforge-{uuid.uuid4().hex}")
+        self._unfinished.add(task)
+        task.add_done_callback(pass_on)
+        return outcome
 
     def _threads_by_host(self) -> Counter[str]:
         threads: Counter[str] = Counter()

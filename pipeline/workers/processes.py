@@ -30,8 +30,9 @@ class Processes:
             try:
                 return self._processes[number].submit(work)
             except (KeyError, BrokenExecutor):
-                self._processes[number] = _Process(number)
-                return self._processes[number].submit(work)
+                future = (process := _Process(number)).submit(work)
+                self._processes[number] = process
+                return future
 
     def stop(self, wanted: Callable[[Future[Any]], bool] = lambda last: True) -> None:
         """Ends the processes whose last call is `wanted`, and waits until they are gone."""
@@ -66,7 +67,9 @@ def _set_up(number: int, lifeline: Connection) -> None:
 
     def exit_when_cut() -> None:
         # Also if the parent is killed: an orphan would write in a folder that is claimed again.
-        lifeline.poll(None)
-        os._exit(1)
+        try:
+            lifeline.poll(None)
+        finally:
+            os._exit(1)
 
     threading.Thread(target=exit_when_cut, daemon=True).start()

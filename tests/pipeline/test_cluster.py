@@ -147,3 +147,11 @@ def test_an_address_without_a_scheduler_is_a_clear_error(run, monkeypatch):
         address = f"tcp://127.0.0.1:{unheard.getsockname()[1]}"
         outcome = lesionforge("--out", run, "--scheduler", address)
     assert (outcome.status, "No Dask scheduler answers" in outcome.err) == (2, True)
+
+
+def test_dask_forgets_a_finished_task_so_that_it_never_runs_again(cluster):
+    cluster.add_workers(1)
+    with cluster_module.cluster_workers(cluster.address) as workers:
+        held = workers.submit("machine:cores")
+        assert held.result() > 0
+        wait_until(lambda: not cluster.client.who_has(), seconds=30)
