@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import pandas as pd
 
@@ -66,9 +67,12 @@ class ImageTable:
 
     def find(self, names: Iterable[str]) -> str | None:
         """The first of `names` that is a column with something in it."""
+        return next(filter(None, (self._filled.get(column_key(name)) for name in names)), None)
+
+    @cached_property
+    def _filled(self) -> dict[str, str]:
         filled = [column for column in self.rows if (self.rows[column] != "").any()]
-        columns = {column_key(str(column)): str(column) for column in reversed(filled)}
-        return next((columns[key] for name in names if (key := column_key(name)) in columns), None)
+        return {column_key(str(column)): str(column) for column in reversed(filled)}
 
 
 @dataclass(frozen=True)
