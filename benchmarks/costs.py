@@ -15,7 +15,7 @@ import psutil
 from pipeline.run import Run
 from pipeline.stage_names import STAGES
 
-_LOGGED = re.compile(r"^(\S+ \S+) (?:start  (.+?): |done   (.+) in \d+ s$)", re.MULTILINE)
+_LOGGED = re.compile(r"^(\S+ \S+) (?:start  (.+?)(?:: .*)?|done   (.+) in \d+ s)$", re.MULTILINE)
 
 
 @dataclass(frozen=True)

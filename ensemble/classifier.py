@@ -2,7 +2,7 @@
 
 import copy
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from pathlib import Path
 
@@ -20,6 +20,13 @@ from nets.batches import in_batches, oriented
 from nets.checkpoints import read_description, save_state
 from nets.device import Compute
 from nets.shortcuts import folded, is_depthwise
+
+OnDone = Callable[[int], object]
+"""Called with the number of images that were just predicted."""
+
+
+def ignore_done(images: int) -> None:
+    """The `OnDone` of a caller who shows no progress."""
 
 
 class Classifier(nn.Module):
@@ -104,12 +111,13 @@ class Predictor:
         self._classes = len(model.classes)
 
     @torch.no_grad()
-    def __call__(self, images: Selection) -> NDArray[np.float64]:
+    def __call__(self, images: Selection, on_done: OnDone = ignore_done) -> NDArray[np.float64]:
         results = [torch.empty(0, self._classes)]
         for batch in in_batches(images, self._size, self._compute.device):
             with self._compute.autocast():
                 features = [self._body(oriented(batch, view)) for view in range(self._views)]
             results.append(self._head(torch.stack(features).float()).softmax(-1).mean(0).cpu())
+            on_done(len(batch))
         return torch.cat(results).double().numpy()
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from torch import Tensor
 
 from data.selection import Selection
-from ensemble.classifier import Classifier, Predictor, load_classifier
+from ensemble.classifier import Classifier, OnDone, Predictor, ignore_done, load_classifier
 from ensemble.gradcam import heat_maps
 from ensemble.metrics import Floats, Labels
 from ensemble.stored import StoredMember
@@ -25,9 +25,7 @@ class Committee:
         self.members, self._compute = members, compute
         self._extractor = cache(lambda body, size: FeatureExtractor.load(body, size, compute))
 
-    def outputs(
-        self, images: Selection, on_done: Callable[[int], object] = lambda images: None
-    ) -> list[Floats]:
+    def outputs(self, images: Selection, on_done: OnDone = ignore_done) -> list[Floats]:
         """Each member's probabilities. Shared preprocessing and features are computed once."""
         results = []
         for chunk in images.chunks(_CHUNK):

@@ -15,6 +15,7 @@ from pipeline.resolve import flatten
 from pipeline.storage import Digests, digest_of, read_notes, write_json
 from pipeline.tasks import ImagesIn, Job, Output, Source, Task
 
+NOT_RUN_YET = "not run yet"
 _CONTENTS = "contents.json"
 _ENTRY_NAME = re.compile(r"\w+-[0-9a-f]{24}(\.partial)?")
 
@@ -129,7 +130,7 @@ class Cache:
         if self.key(task) and self.work_folder(task).exists():
             return "resumes where it stopped"
         if last is None:
-            return "not run yet"
+            return NOT_RUN_YET
         before, after = dict(flatten(last["settings"])), dict(flatten(now["settings"]))
         changes = [
             _change(key, before.get(key), after.get(key))

@@ -39,7 +39,7 @@ class Console:
         if bar is None or bar.total != progress["total"] or bar.n > progress["done"]:
             self.end_progress(name)
             bar = self._bars[name] = tqdm(
-                desc=name,
+                desc=f"{name}, {phase}" if (phase := progress.get("phase")) else name,
                 total=progress["total"],
                 initial=progress["done"],
                 bar_format=_BAR,

@@ -5,7 +5,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
 
 from data.errors import UserError
-from pipeline.cache import Cache
+from pipeline.cache import NOT_RUN_YET, Cache
 from pipeline.console import Console
 from pipeline.plan import Plan
 from pipeline.run_folder import Publisher
@@ -65,7 +65,8 @@ class Dispatcher:
     def _start(self, task: Task, plan: Plan) -> dict[Future[float], _Running]:
         threads = 0 if task.takes_all_cores else plan.config.compute.threads
         job = self.cache.job(task, threads, plan.config.compute.device)
-        self.console.say(f"start  {task.name}: {self.cache.reason(task)}")
+        reason = self.cache.reason(task)
+        self.console.say(f"start  {task.name}" + f": {reason}" * (reason != NOT_RUN_YET))
         job.progress_file.unlink(missing_ok=True)
         return {self.workers.start(task.function, job, task.settings): _Running(task, job)}
 

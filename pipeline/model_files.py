@@ -35,7 +35,9 @@ def find_model(path: Path) -> ModelFiles:
     run = Run.open(path)
     run.cache.trust_sources()
     if not (files := last_model(run)):
-        raise UserError(f"This run has no finished model. Run: lesionforge --out {run.folder.path}")
+        raise UserError(
+            f"This run has no finished model. Run: lesionforge --out {run.folder.quoted}"
+        )
     if not files.is_current:
         print(
             "The data or settings have changed; this is the last finished model.", file=sys.stderr

@@ -50,7 +50,9 @@ class Run:
     def open(cls, path: Path) -> "Run":
         folder = RunFolder(path.resolve())
         if (saved := folder.saved_settings()) is None:
-            raise UserError(f"There is no run in {path}. Start one with --data PATH --out {path}.")
+            raise UserError(
+                f"There is no run in {path}. Start one with --data PATH --out {folder.quoted}"
+            )
         return cls(folder, resolve(saved))
 
     def plan(self) -> Plan:
@@ -140,7 +142,7 @@ class Run:
         console.say(
             f"Report: {top / 'report.html'}"
             if report
-            else f"Continue with: lesionforge --out {top}"
+            else f"Continue with: lesionforge --out {self.folder.quoted}"
         )
 
     def _todo(self, stages: Sequence[str]) -> list[Task]:

@@ -1,6 +1,7 @@
 """A run's folder: who may write in it, its settings, and the files at its top."""
 
 import itertools
+import shlex
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -43,6 +44,11 @@ class RunFolder:
     @property
     def log(self) -> Path:
         return self.path / "run.log"
+
+    @property
+    def quoted(self) -> str:
+        """For a command that the user may paste."""
+        return shlex.quote(self.path.as_posix())
 
     def saved_settings(self) -> Table | None:
         """`None` for a folder that is free for a new run. Refuses any other that is not a run."""

@@ -92,10 +92,10 @@ class Job:
         path.parent.mkdir(parents=True, exist_ok=True)
         return path
 
-    def progress(self, done: int, total: int) -> None:
+    def progress(self, done: int, total: int, phase: str = "") -> None:
         if time.monotonic() - self._reported_at > 0.5:
             self._reported_at = time.monotonic()
-            write_json(self.progress_file, {"done": done, "total": total})
+            write_json(self.progress_file, {"done": done, "total": total, "phase": phase})
 
     def say(self, *lines: str) -> None:
         """Leave lines for the terminal, shown when the job is done."""

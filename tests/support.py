@@ -28,7 +28,7 @@ class Outcome:
     @property
     def started(self):
         """Each task that ran, with its reason."""
-        return dict(re.findall(r"^start  (.+?): (.*)$", self.out, re.MULTILINE))
+        return dict(re.findall(r"^start  (.+?)(?:: (.*))?$", self.out, re.MULTILINE))
 
     @property
     def trained(self):

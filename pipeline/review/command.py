@@ -12,7 +12,7 @@ from pipeline.workers.local import local_workers
 
 
 def review(run: Run, decisions: Path | None) -> None:
-    plan, folder = run.plan(), run.folder.path
+    plan, folder = run.plan(), run.folder.quoted
     if not plan.reviews:
         raise UserError("No arm of this run uses generated images, so there is nothing to review.")
     if not (judged := [e for fold in plan.folds.values() if (e := run.cache.entry(fold.gate))]):
@@ -25,6 +25,6 @@ def review(run: Run, decisions: Path | None) -> None:
             held = apply(decisions, run.folder.decisions, samples)
         print(f"Recorded. {len(held):,} decisions now override the gate.")
     with local_workers() as workers:
-        Run.open(folder).execute(workers, until="gate")
+        Run.open(run.folder.path).execute(workers, until="gate")
     if not decisions:
         print(f"To record decisions saved there: lesionforge review {folder} --apply FILE")

@@ -4,7 +4,7 @@ import numpy as np
 
 from data.selection import Selection
 from data.store import open_pool
-from ensemble.classifier import predict, save_classifier
+from ensemble.classifier import Predictor, save_classifier
 from ensemble.feed import TrainingSet
 from ensemble.finetune import Validation, fit
 from ensemble.settings import AugmentSettings, Recipe
@@ -56,5 +56,13 @@ def train_member(
     save_classifier(model, job.out / "weights.safetensors")
     write_frame(curve, job.out / "curve.json")
     write_json(job.out / "summary.json", summary)
-    np.save(job.out / "val.npy", predict(model, validation.images, compute))
-    np.save(job.out / "test.npy", predict(model, Selection.from_table(pools, test), compute))
+
+    predictor, done = Predictor(model, compute), 0
+
+    def count(images: int) -> None:
+        nonlocal done
+        done += images
+        job.progress(done, len(val) + len(test), "predicting")
+
+    for name, part in {"val": val, "test": test}.items():
+        np.save(job.out / f"{name}.npy", predictor(Selection.from_table(pools, part), count))

@@ -1,4 +1,5 @@
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -162,3 +163,13 @@ def test_folders_that_are_not_ours_are_left_alone(run, drawn, tmp_path):
         outcome = lesionforge("--data", drawn, "--config", TINY_CONFIG, "--out", out)
         assert (outcome.status, message in outcome.err) == (2, True)
     assert not (drawn / "run").exists()
+
+
+def test_the_command_to_continue_can_be_pasted(drawn, tmp_path):
+    out = tmp_path / "my $run's folder"
+    said = lesionforge("--data", drawn, "--config", TINY_CONFIG, "--out", out, "--until", "ingest")
+    assert shlex.split(said.out.partition("Continue with: ")[2]) == [
+        "lesionforge",
+        "--out",
+        str(out),
+    ]
