@@ -41,7 +41,11 @@ class Decider:
         if not len(scores):
             return self
         last = max(0, int(np.ceil(round(sensitivity * len(scores), 9))) - 1)
-        return replace(self, wanted_sensitivity=sensitivity, threshold=float(scores[last]))
+        threshold = float(scores[last])
+        # Even the lowest of n scores finds only n of n + 1 new cases, and it can lie near 1.
+        if len(scores) / (len(scores) + 1) < sensitivity:
+            threshold = min(threshold, float(self._is_malignant @ np.array(self.calibration.prior)))
+        return replace(self, wanted_sensitivity=sensitivity, threshold=threshold)
 
     def merged(self, probabilities: Floats) -> Floats:
         return probabilities @ self._membership

@@ -50,7 +50,7 @@ class ResultPlan:
         settings |= self.config.model_dump(include={"decision", "sensitivity"})
         function = "stages.ensemble:combine"
         return Task(
-            "ensemble", "ensemble", function, 3, inputs, settings, after=(self.training.choice,)
+            "ensemble", "ensemble", function, 4, inputs, settings, after=(self.training.choice,)
         )
 
     @cached_property

@@ -31,6 +31,13 @@ def test_the_threshold_is_the_highest_that_finds_the_wanted_share(wanted, thresh
     assert fitted.threshold == pytest.approx(threshold)
 
 
+@pytest.mark.parametrize(("cases", "threshold"), [(4, 0.2), (18, 0.2), (19, 0.98)])
+def test_a_few_clear_cases_do_not_set_a_threshold_that_misses_others(cases, threshold):
+    mean = np.tile([0.49, 0.49, 0.02], (cases, 1))
+    fitted = DECIDER.with_threshold(mean, np.zeros(cases, int), 0.95)
+    assert fitted.threshold == pytest.approx(threshold)
+
+
 def test_without_malignant_cases_there_is_no_threshold():
     assert DECIDER.with_threshold(np.array([MIX]), np.array([2]), 0.9).threshold is None
 

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,6 +7,7 @@ from sklearn import metrics
 
 from ensemble.calibration import Calibration
 from ensemble.decision import Decider
+from pipeline.model_files import find_model
 from pipeline.report.assessment import Assessment
 from tests.ensemble.test_statistics import GROUPS, LABELS, model
 from tests.support import cached, lesionforge, read_csv
@@ -49,7 +52,11 @@ def test_a_member_adds_the_difference_to_the_ensemble_without_it():
 def test_the_threshold_comes_from_validation(finished):
     table = read_csv(finished / "predictions.csv").query("label == 'drawn_ragged'")
     scores = table.groupby("split")["p_drawn_ragged"]
-    found = (scores.get_group("test") >= scores.get_group("val").min()).mean()
+    threshold = json.loads((finished / "metrics.json").read_text())["threshold"]
+    decider = find_model(finished).description["decider"]
+    share = decider["calibration"]["prior"][decider["model_classes"].index("drawn_ragged")]
+    assert threshold == pytest.approx(min(scores.get_group("val").min(), share), abs=1e-5)
+    found = (scores.get_group("test") >= threshold).mean()
     reported = read_csv(finished / "tables/malignancy.csv").set_index("measure")
     assert reported["value"]["sensitivity"] == pytest.approx(found)
 
