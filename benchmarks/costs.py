@@ -26,7 +26,8 @@ class Cost:
     def __str__(self) -> str:
         if not self.seconds:
             return "under 1 s"
-        digits = 2 if self.seconds < 1 else 1 if self.seconds < 10 else 0
+        whole = self.seconds >= 10 or isinstance(self.seconds, int)
+        digits = 0 if whole else 2 if self.seconds < 1 else 1
         return f"{self.seconds:,.{digits}f} s, {self.gigabytes:.1f} GB"
 
 
@@ -70,6 +71,6 @@ class Trace:
                 running[stage_of[done]] |= (starts[done] <= self.times) & (self.times < second)
         lengths = np.diff(self.times, append=self.times[-1])
         return {
-            stage: Cost(lengths[during].sum(), self.gigabytes[during].max(initial=0))
+            stage: Cost(round(lengths[during].sum()), self.gigabytes[during].max(initial=0))
             for stage, during in running.items()
         }

@@ -39,9 +39,7 @@ def find_model(path: Path) -> ModelFiles:
             f"This run has no finished model. Run: lesionforge --out {run.folder.quoted}"
         )
     if not files.is_current:
-        print(
-            "The data or settings have changed; this is the last finished model.", file=sys.stderr
-        )
+        print("The run is not up to date; this is the last finished model.", file=sys.stderr)
     return files
 
 

@@ -76,9 +76,7 @@ def _defaults() -> Table:
 
 
 def _device(kept: Table, given: Table) -> str:
-    return _validated(
-        _merged({}, *({"compute": t.get("compute", {})} for t in (kept, given)))
-    ).compute.device
+    return _validated({"compute": _merged(kept, given).get("compute", {})}).compute.device
 
 
 def _users_own(saved: Table) -> Table:
@@ -169,9 +167,10 @@ def _validated(table: Table) -> Config:
 
 def _refuse_unknown_variant_targets(config: Config) -> None:
     """The preset's backbones count as known, so that its variants outlast a shorter list."""
-    train, presets = config.train, _read_preset(config.preset).get("train", {})
-    known = {*train.backbones, *train.per_backbone, *presets.get("backbones", [])}
+    train = config.train
     for variant in train.variants:
+        presets = _read_preset(config.preset).get("train", {}).get("backbones", [])
+        known = {*train.backbones, *train.per_backbone, *presets}
         if unknown := set(train.targets_of(variant)) - known:
             raise UserError(
                 f"train.variants.{variant}.only names {examples(sorted(unknown))}, but the "

@@ -2,12 +2,9 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pipeline.cli.arguments import data_source, existing, existing_file, meaning, parser_for
-
-if TYPE_CHECKING:
-    from pipeline.model import Model
 
 _MODEL = "a run's folder, or an exported one"
 
@@ -21,9 +18,11 @@ def predict(arguments: list[str]) -> None:
     options = parser.parse_args(arguments)
 
     from data.tables import write_for_users
+    from pipeline.model import Model
+    from pipeline.model_files import find_model
     from pipeline.predict import check_target, predict_files
 
-    check_target(model := _open(options.run), options.csv)
+    check_target(model := Model(find_model(options.run)), options.csv)
     table, problems = predict_files(model, options.images, options.gradcam)
     write_for_users(table, options.csv)
     for path, problem in problems.items():
@@ -50,9 +49,11 @@ def evaluate(arguments: list[str]) -> None:
     options = parser.parse_args(arguments)
 
     from pipeline.evaluate import evaluate, evaluation_settings
+    from pipeline.model import Model
+    from pipeline.model_files import find_model
 
     config = evaluation_settings(options.data, options.labels, options.set)
-    page = evaluate(_open(options.run), config, options.out, dict(options.map))
+    page = evaluate(Model(find_model(options.run)), config, options.out, dict(options.map))
     print(*page.notes, *page.prose(), f"Report: {options.out / 'report.html'}", sep="\n")
 
 
@@ -79,12 +80,3 @@ def export(arguments: list[str]) -> None:
         from pipeline.model_files import find_model
 
         print(export_model(find_model(options.run), options.folder, options.onnx))
-
-
-def _open(path: Path) -> "Model":
-    from pipeline.model_files import find_model
-
-    files = find_model(path)  # first, so that a wrong path does not wait for torch
-    from pipeline.model import Model
-
-    return Model(files)

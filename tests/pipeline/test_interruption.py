@@ -1,6 +1,7 @@
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import psutil
 import pytest
@@ -41,8 +42,10 @@ def test_ctrl_c_a_kill_and_a_dead_worker_change_no_prediction(drawn, finished, t
     command += ["--out", tmp_path / "run", "--set", "compute.workers=2"]
 
     def start(wait_for):
+        # A suite that was started in the background would pass on its deafness to Ctrl-C.
+        listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
         process = subprocess.Popen(
-            command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+            command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, preexec_fn=listen
         )
         assert any(line.startswith(wait_for) for line in process.stdout)
         return process, psutil.Process(process.pid).children()
