@@ -28,7 +28,7 @@ class Plan:
         }
         self.training = TrainingPlan(self.config, self.data, self.folds, cache)
         self.results = ResultPlan(self.training)
-        self.first_fold = next(iter(self.folds.values()))
+        self.first_fold = self.training.first_fold
 
     @cached_property
     def tasks(self) -> list[Task]:

@@ -34,7 +34,7 @@ class ResultPlan:
 
     @cached_property
     def novelty(self) -> Task:
-        fold = next(iter(self.training.folds.values()))
+        fold = self.training.first_fold
         inputs = fold.real_training | self.data.parts("test_images")
         inputs["val"] = fold.val
         settings = {"backbone": self.config.gate.judge, **self.config.compute.arithmetic}

@@ -22,6 +22,7 @@ class TrainingPlan:
         self, config: Config, data: DataPlan, folds: Mapping[int, FoldPlan], cache: Cache
     ) -> None:
         self.config, self.data, self.folds, self._cache = config, data, folds, cache
+        self.first_fold = next(iter(folds.values()))
         self._members = MemberPlan(config, data.split)
 
     @cached_property

@@ -32,15 +32,14 @@ class ClusterWorkers(Workers):
 
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._code = code_digest()
         self._proof: Path | None = None
         self._unfinished: set[DaskFuture[Any]] = set()
 
     def submit(self, function: str, *arguments: Any) -> Future[Any]:
-        return self._submit(Demands(self._code, self._proof), function, *arguments)
+        return self._submit(Demands(code_digest(), self._proof), function, *arguments)
 
     def start(self, function: str, job: Job, settings: Mapping[str, Any]) -> Future[float]:
-        demands = Demands(self._code, self._proof, tuple(job.inputs.values()))
+        demands = Demands(code_digest(), self._proof, tuple(job.inputs.values()))
         return self._submit(demands, "workers.calls:execute", function, job, settings)
 
     def side_by_side(self, compute: ComputeSettings, gpus: int = 0) -> int:
@@ -58,7 +57,7 @@ class ClusterWorkers(Workers):
         self._proof = run_folder / f"{_PROOF}{uuid.uuid4().hex}"
         self._proof.touch()
         try:
-            self._client.run(on_cluster.check_sight, Demands(self._code, self._proof))
+            self._client.run(on_cluster.check_sight, Demands(code_digest(), self._proof))
             yield
         finally:
             # Without a scheduler, the workers end their tasks themselves.
