@@ -1,6 +1,6 @@
 """Run lesionforge from a clone. `--help` lists the commands."""
 
-from pipeline.cli import main
+from lesionforge.pipeline.cli import main
 
 if __name__ == "__main__":
     raise SystemExit(main())

@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from data.settings import CONTROL
-from ensemble.intervals import paired_effect, verdicts
-from ensemble.metrics import Floats, mean_of_defined
-from ensemble.scoring import Scorer
-from pipeline.frames import classes_of, group_numbers, label_numbers, read_frame
-from pipeline.run import Run
-from pipeline.workers.interface import Workers
+from lesionforge.data.balancing.sources import CONTROL
+from lesionforge.ensemble.intervals import paired_effect, verdicts
+from lesionforge.ensemble.metrics import Floats, mean_of_defined
+from lesionforge.ensemble.scoring import Scorer
+from lesionforge.pipeline.engine.frames import classes_of, group_numbers, label_numbers, read_frame
+from lesionforge.pipeline.runs.run import Run
+from lesionforge.pipeline.workers.interface import Workers
 
 WAYS = {
     "share 10%": ["balance.gan_share=0.1"],

@@ -17,7 +17,7 @@ import pandas as pd
 from benchmarks.costs import Cost, Trace
 from benchmarks.inputs import Input, Inputs, linked
 from benchmarks.timing import COMMAND
-from pipeline.run import Run
+from lesionforge.pipeline.runs.run import Run
 
 FROM_PYTHON = """
 import sys, time, lesionforge

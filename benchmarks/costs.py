@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from pipeline.run import Run
-from pipeline.stage_names import STAGES
+from lesionforge.pipeline.runs.run import Run
+from lesionforge.pipeline.settings.stage_names import STAGES
 
 _LOGGED = re.compile(r"^(\S+ \S+) (?:start  (.+?)(?:: .*)?|done   (.+) in \d+ s)$", re.MULTILINE)
 

@@ -11,21 +11,21 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from data.sampling import draw_evenly
-from data.seeds import derive_rng
-from data.selection import Selection
-from data.store import open_pool
-from ensemble.classifier import predict
-from ensemble.feed import TrainingSet
-from ensemble.finetune import Validation, fit
-from ensemble.metrics import measure
-from ensemble.settings import Recipe
-from nets.batches import load_resized
-from nets.device import Compute, fastest_precision, pick_device, tune_process
-from pipeline.frames import classes_of, label_numbers, read_frame
-from pipeline.machine import cores
-from pipeline.resolve import resolve
-from pipeline.run import Run
+from lesionforge.data.pixels.selection import Selection
+from lesionforge.data.pixels.store import open_pool
+from lesionforge.data.sampling import draw_evenly
+from lesionforge.data.seeds import derive_rng
+from lesionforge.ensemble.classifier import predict
+from lesionforge.ensemble.feed import TrainingSet
+from lesionforge.ensemble.finetune import Validation, fit
+from lesionforge.ensemble.metrics import measure
+from lesionforge.ensemble.settings import Recipe
+from lesionforge.nets.batches import load_resized
+from lesionforge.nets.device import Compute, fastest_precision, pick_device, tune_process
+from lesionforge.pipeline.engine.frames import classes_of, label_numbers, read_frame
+from lesionforge.pipeline.runs.run import Run
+from lesionforge.pipeline.settings.machine import cores
+from lesionforge.pipeline.settings.resolve import resolve
 
 
 def levelled(table: pd.DataFrame) -> pd.DataFrame:

@@ -16,21 +16,22 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.arm_effects import arm_effects, effects_of_ways
-from data.images import Pixels
-from data.sampling import cap_per_class
-from data.selection import Selection
-from data.store import open_pool
-from gan.gate import COPY, run_gate
-from gan.judge import RealImages
-from gan.quality import variety
-from nets.batches import load_resized, oriented
-from nets.device import Compute
-from nets.features import FeatureExtractor, Features
-from nets.settings import Backbone
-from pipeline.frames import classes_of, group_numbers, label_numbers, read_frame
-from pipeline.run import Run
-from pipeline.storage import read_json
-from pipeline.workers.local import local_workers
+from lesionforge.data.pixels.images import Pixels
+from lesionforge.data.pixels.selection import Selection
+from lesionforge.data.pixels.store import open_pool
+from lesionforge.data.sampling import cap_per_class
+from lesionforge.gan.gate import COPY, run_gate
+from lesionforge.gan.judge import RealImages
+from lesionforge.gan.quality import variety
+from lesionforge.nets.batches import load_resized, oriented
+from lesionforge.nets.device import Compute
+from lesionforge.nets.features import FeatureExtractor, Features
+from lesionforge.nets.settings import Backbone
+from lesionforge.pipeline.engine.frames import classes_of, group_numbers, label_numbers, read_frame
+from lesionforge.pipeline.engine.storage import read_json
+from lesionforge.pipeline.runs.run import Run
+from lesionforge.pipeline.sources.gan import training as gan_training
+from lesionforge.pipeline.workers.local import local_workers
 
 # Neither the discriminator, nor the snapshot choice, nor the gate uses this network.
 OUTSIDER = Backbone(model="resnet18.a1_in1k")
@@ -53,7 +54,7 @@ def main() -> None:
     plan, path = run.plan(), run.cache.path
     store, samples = (
         open_pool(path(plan.first_fold.pool("real"))),
-        read_frame(path(plan.first_fold.samples["samples.json"])),
+        read_frame(path(plan.first_fold.supplies["gan"].table)),
     )
     tables = [read_frame(path(plan.data.split[f"{part}.json"])) for part in ("train", "val")]
     classes = classes_of(tables[0])
@@ -64,9 +65,8 @@ def main() -> None:
         for t in tables
     )
     generated = open_pool(path(plan.first_fold.pool("gan")))
-    print(
-        f"\nGAN training: {read_json(path(plan.first_fold.gan['summary.json']))['seconds']:.0f} s"
-    )
+    summary = read_json(path(gan_training(plan.first_fold.fold)["summary.json"]))
+    print(f"\nGAN training: {summary['seconds']:.0f} s")
     report_quality(generated, label_numbers(samples, classes), train, val, classes)
     report_copies(run, train, val, classes)
     print("\nChange from resample on validation, with 95% intervals over groups and seeds")

@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.timing import lesionforge, set_options
-from pipeline.resolve import resolve
+from lesionforge.pipeline.settings.resolve import resolve
 
 # Far fewer steps need higher rates. These were set beforehand, and not tuned.
 REDUCED = {

@@ -14,9 +14,9 @@ from sklearn.metrics import roc_auc_score
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset, WeightedRandomSampler
 
-from data.bank import load_imgaug
-from ensemble.settings import Recipe
-from nets.batches import oriented
+from lesionforge.data.balancing.bank import load_imgaug
+from lesionforge.ensemble.settings import Recipe
+from lesionforge.nets.batches import oriented
 
 
 def open_and_resize(path: Path, size: int) -> np.ndarray:

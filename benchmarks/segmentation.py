@@ -7,15 +7,15 @@ MASKS holds `<image>_segmentation.png`. The contour was tuned on every second on
 
 import argparse
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-from data.images import decode
-from data.segmentation import lesion_mask
-from data.store import in_parallel
-from pipeline.machine import cores
+from lesionforge.data.pixels.images import decode
+from lesionforge.data.pixels.segmentation import lesion_mask
+from lesionforge.pipeline.settings.machine import cores
 
 
 def main() -> None:
@@ -29,7 +29,8 @@ def main() -> None:
         with files[mask.stem.removesuffix("_segmentation")].open("rb") as file:
             images.append(decode(file, 224))
     start = time.perf_counter()
-    found = np.stack(list(in_parallel(lesion_mask, images, cores(), 256)))
+    with ThreadPoolExecutor(cores()) as pool:
+        found = np.stack(list(pool.map(lesion_mask, images)))
     pace = len(images) / (time.perf_counter() - start)
     truth = np.stack(
         [np.asarray(Image.open(m).convert("L").resize((224, 224))) > 127 for m in masks]

@@ -19,10 +19,10 @@ from benchmarks import peers
 from benchmarks.inputs import enlarged, tiled
 from benchmarks.timing import Bench, Row, lesionforge, seconds
 from benchmarks.training_speed import accuracy, compare, frozen, rate
-from data.store import build_store
-from ensemble.settings import Recipe
-from pipeline.machine import cores
-from pipeline.run import Run
+from lesionforge.data.pixels.store import build_store
+from lesionforge.ensemble.settings import Recipe
+from lesionforge.pipeline.runs.run import Run
+from lesionforge.pipeline.settings.machine import cores
 
 
 def ingest(bench: Bench) -> Iterator[Row]:

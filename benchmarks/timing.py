@@ -11,7 +11,7 @@ from timeit import repeat
 import numpy as np
 import pandas as pd
 
-from pipeline.run import Run
+from lesionforge.pipeline.runs.run import Run
 
 COMMAND = [sys.executable, str(Path(__file__).parents[1] / "run_pipeline.py")]
 Row = tuple[str, float, float]

@@ -11,13 +11,13 @@ import torch
 
 from benchmarks import peers
 from benchmarks.timing import Bench, Row, lesionforge, seconds
-from ensemble.metrics import macro_auc
-from ensemble.settings import Recipe
-from nets.device import fastest_precision, pick_device
-from nets.settings import SHORT_NAMES
-from pipeline.machine import cores
-from pipeline.probe import measure
-from pipeline.run import Run
+from lesionforge.ensemble.metrics import macro_auc
+from lesionforge.ensemble.settings import Recipe
+from lesionforge.nets.device import fastest_precision, pick_device
+from lesionforge.nets.settings import SHORT_NAMES
+from lesionforge.pipeline.runs.probe import measure
+from lesionforge.pipeline.runs.run import Run
+from lesionforge.pipeline.settings.machine import cores
 
 SIZE = 96
 FASTAI_EPOCHS, FASTAI_RATES = 2, (6e-3, 2e-2, 6e-2)  # its default of 2e-3 ends lower

@@ -13,7 +13,7 @@ from pathlib import Path
 from distributed import LocalCluster
 
 from benchmarks.timing import Bench, lesionforge, seconds
-from pipeline.run import Run
+from lesionforge.pipeline.runs.run import Run
 
 
 def compare_on(workers: int, bench: Bench, settings: list[str]) -> tuple[float, list[str]]:

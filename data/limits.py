@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from data.errors import UserError
+from lesionforge.data.errors import UserError
 
 MAX_ROWS = 2_000_000
 MAX_CLASSES = 500

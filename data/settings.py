@@ -1,13 +1,15 @@
 """Settings for reading, splitting and balancing. Nothing heavy is imported, so checks are quick."""
 
-from typing import Annotated, Any, Literal, Self, TypeVar, get_args
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-Arm = Literal["none", "resample", "bank", "gan", "bank+gan"]
-ARMS: tuple[Arm, ...] = get_args(Arm)
-CONTROL: Arm = "resample"
 SPLITS = ("train", "val", "test")
+SPLIT_WORDS = {
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["val", "valid", "validation"], "val"),
+    **dict.fromkeys(["test", "testing"], "test"),
+}
 Item = TypeVar("Item")
 
 

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ensemble.settings import AugmentSettings
+from lesionforge.ensemble.settings import AugmentSettings
 
 
 def augment(images: Tensor, settings: AugmentSettings) -> Tensor:

@@ -8,8 +8,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import softmax
 
-from ensemble.metrics import Floats, Labels, log_loss
-from ensemble.settings import DecisionRule
+from lesionforge.ensemble.metrics import Floats, Labels, log_loss
+from lesionforge.ensemble.settings import DecisionRule
 
 _TEMPERATURES = (0.33, 3.0)  # a small, easy validation split would drive it towards 0
 _PULL = 2.0  # towards the real mix, so that a few images cannot move it far

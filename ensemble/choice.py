@@ -6,9 +6,9 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 
-from data.settings import CONTROL
-from ensemble.intervals import HELPED, group_weights, paired_effect, verdicts
-from ensemble.metrics import Floats, Labels, class_auc, mean_of_defined
+from lesionforge.data.balancing.sources import CONTROL
+from lesionforge.ensemble.intervals import HELPED, group_weights, paired_effect, verdicts
+from lesionforge.ensemble.metrics import Floats, Labels, class_auc, mean_of_defined
 
 
 def choose_arm(

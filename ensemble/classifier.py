@@ -2,7 +2,7 @@
 
 import copy
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 
@@ -12,21 +12,16 @@ from numpy.typing import NDArray
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from data.errors import UserError, examples
-from data.selection import Selection
-from ensemble.settings import Recipe
-from nets.backbones import load_body
-from nets.batches import in_batches, oriented
-from nets.checkpoints import read_description, save_state
-from nets.device import Compute
-from nets.shortcuts import folded, is_depthwise
-
-OnDone = Callable[[int], object]
-"""Called with the number of images that were just predicted."""
-
-
-def ignore_done(images: int) -> None:
-    """The `OnDone` of a caller who shows no progress."""
+from lesionforge.data.errors import UserError, examples
+from lesionforge.data.pixels.selection import Selection
+from lesionforge.data.progress import OnDone, ignore_done
+from lesionforge.ensemble.settings import Recipe
+from lesionforge.nets.backbones import load_body
+from lesionforge.nets.batches import in_batches, oriented
+from lesionforge.nets.checkpoints import save_state
+from lesionforge.nets.descriptions import read_description
+from lesionforge.nets.device import Compute
+from lesionforge.nets.speedups import folded, is_depthwise
 
 
 class Classifier(nn.Module):

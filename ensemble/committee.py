@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from data.selection import Selection
-from ensemble.classifier import Classifier, OnDone, Predictor, ignore_done, load_classifier
-from ensemble.gradcam import heat_maps
-from ensemble.metrics import Floats, Labels
-from ensemble.stored import StoredMember
-from nets.device import Compute
-from nets.features import FeatureExtractor, Features
-from nets.shortcuts import speed_up_cpu_backward
+from lesionforge.data.pixels.selection import Selection
+from lesionforge.data.progress import OnDone, ignore_done
+from lesionforge.ensemble.classifier import Classifier, Predictor, load_classifier
+from lesionforge.ensemble.gradcam import heat_maps
+from lesionforge.ensemble.metrics import Floats, Labels
+from lesionforge.ensemble.stored import StoredMember
+from lesionforge.nets.device import Compute
+from lesionforge.nets.features import FeatureExtractor, Features
+from lesionforge.nets.speedups import speed_up_cpu_backward
 
 _CHUNK = 256
 
@@ -64,7 +65,9 @@ class Committee:
     def _predictor(self, member: StoredMember) -> Callable[[Any], Floats]:
         if not member.bodies:
             return Predictor(self._network(member), self._compute)
-        from ensemble.feature_member import FeatureMember  # skops takes seconds to import
+        from lesionforge.ensemble.feature_member import (
+            FeatureMember,  # skops takes seconds to import
+        )
 
         return FeatureMember.load(member.weights)
 
@@ -78,6 +81,8 @@ class Committee:
 def _prepared(images: Selection, steps: tuple[str, ...]) -> Selection:
     if not steps:
         return images
-    from data.preprocessing import preprocess_all  # as do OpenCV and scikit-image
+    from lesionforge.data.pixels.preprocessing import (
+        preprocess_all,  # as do OpenCV and scikit-image
+    )
 
-    return Selection.of(np.stack(list(preprocess_all(images, steps))))
+    return Selection.of(preprocess_all(images, steps))

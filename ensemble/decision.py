@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ensemble.calibration import Calibration, average
-from ensemble.metrics import Floats, Labels
-from ensemble.settings import DecisionRule
+from lesionforge.ensemble.calibration import Calibration, average
+from lesionforge.ensemble.metrics import Floats, Labels
+from lesionforge.ensemble.settings import DecisionRule
 
 DISAGREE, UNLIKE = "members disagree", "unlike the training images"
 _AGREEMENT = 0.75

@@ -16,10 +16,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import has_fit_parameter
 
-from ensemble.heads import STORED_TYPES, new_head
-from ensemble.metrics import Floats, Labels, log_loss
-from nets.checkpoints import load_state, save_state
-from nets.features import Features
+from lesionforge.ensemble.heads import STORED_TYPES, new_head
+from lesionforge.ensemble.metrics import Floats, Labels, log_loss
+from lesionforge.nets.checkpoints import load_state, save_state
+from lesionforge.nets.features import Features
 
 MAX_TRAINING_IMAGES = 20_000
 _COMPONENTS = 256

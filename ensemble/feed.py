@@ -8,10 +8,10 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
-from data.sampling import draw_evenly
-from data.seeds import derive_rng
-from data.selection import Selection
-from nets.batches import as_float, load_resized
+from lesionforge.data.pixels.selection import Selection
+from lesionforge.data.sampling import draw_evenly
+from lesionforge.data.seeds import derive_rng
+from lesionforge.nets.batches import as_float, load_resized
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,8 @@ class TrainingSet:
     def schedule(self, steps: int, batch: int, seed: int) -> Tensor:
         """(steps, batch) rows. Batches are always full, however small the set."""
         rng, rows = derive_rng("schedule", seed), len(self.labels)
-        halves = (self.weights, steps // 2 * batch), (self.late_weights, -(-steps // 2) * batch)
+        early, late = steps // 2, steps - steps // 2
+        halves = (self.weights, early * batch), (self.late_weights, late * batch)
         draws = [
             draw_evenly(weights, min(rows, count - start), rng)
             for weights, count in halves

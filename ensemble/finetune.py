@@ -10,19 +10,29 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
-from data.sampling import cap_per_class
-from data.seeds import derive_rng, derive_seed
-from data.selection import Selection
-from ensemble.augment import augment
-from ensemble.classifier import Classifier, predict
-from ensemble.feed import Feed, TrainingSet
-from ensemble.metrics import log_loss, macro_auc
-from ensemble.optimizers import head_optimizer, set_rate, tuning_optimizer
-from ensemble.settings import AugmentSettings, Recipe
-from nets.batches import in_batches
-from nets.checkpoints import DivergedError, OnStep, Part, State, copy_of, ignore_step, pack, restore
-from nets.device import Compute
-from nets.shortcuts import folded, speed_up_cpu_backward
+from lesionforge.data.pixels.selection import Selection
+from lesionforge.data.sampling import cap_per_class
+from lesionforge.data.seeds import derive_rng, derive_seed
+from lesionforge.ensemble.augment import augment
+from lesionforge.ensemble.classifier import Classifier, predict
+from lesionforge.ensemble.feed import Feed, TrainingSet
+from lesionforge.ensemble.metrics import log_loss, macro_auc
+from lesionforge.ensemble.optimizers import head_optimizer, set_rate, tuning_optimizer
+from lesionforge.ensemble.settings import AugmentSettings, Recipe
+from lesionforge.nets.batches import in_batches
+from lesionforge.nets.checkpoints import (
+    DivergedError,
+    OnStep,
+    Part,
+    State,
+    copy_of,
+    evenly_spaced,
+    ignore_step,
+    pack,
+    restore,
+)
+from lesionforge.nets.device import Compute
+from lesionforge.nets.speedups import folded, speed_up_cpu_backward
 
 CURVE_COLUMNS = ["step", "train_loss", "val_loss", "val_macro_auc"]
 _CHECKED_A_CLASS = 1000
@@ -81,7 +91,7 @@ def fit(
 
     rows = training.schedule(recipe.steps, recipe.batch, seed)
     feed = Feed(training, rows, recipe.size, compute.device)
-    check_steps = {-(-recipe.steps * (i + 1) // recipe.checks) for i in range(recipe.checks)}
+    check_steps = evenly_spaced(recipe.steps, recipe.checks)
     losses = log["losses"] = log["losses"].to(compute.device)
     sizes = [_size_at(step, model) for step in range(recipe.steps)]
     work = np.square(sizes).cumsum()  # for the time left: larger images make slower steps

@@ -9,11 +9,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from data.images import Pixels
-from data.selection import Selection
-from ensemble.classifier import Classifier
-from ensemble.metrics import Labels
-from nets.batches import in_batches
+from lesionforge.data.pixels.images import Pixels
+from lesionforge.data.pixels.selection import Selection
+from lesionforge.ensemble.classifier import Classifier
+from lesionforge.ensemble.metrics import Labels
+from lesionforge.nets.batches import in_batches
 
 _SIDE = 28
 
@@ -24,7 +24,8 @@ def heat_maps(members: Iterable[tuple[Classifier, Selection]], classes: Labels) 
     for member, images in members:
         done, device = 0, member.body.mean.device
         for batch in in_batches(images, member.recipe.size, device):
-            rows = slice(done, done := done + len(batch))
+            rows = slice(done, done + len(batch))
+            done = rows.stop
             heat = _grad_cam(member, batch, torch.tensor(classes[rows], device=device))
             total[rows] += _to_peak(
                 F.interpolate(heat[:, None], _SIDE, mode="bilinear")[:, 0]

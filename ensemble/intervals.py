@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from data.seeds import derive_rng
-from ensemble.metrics import Floats, Labels
+from lesionforge.data.seeds import derive_rng
+from lesionforge.ensemble.metrics import Floats, Labels
 
 MIN_SEEDS = 3
 HELPED, HURT, UNCLEAR, UNTESTED = "helped", "hurt", "no clear effect", "not tested"

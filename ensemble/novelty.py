@@ -11,12 +11,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from data.selection import Selection
-from ensemble.metrics import Floats
-from nets.checkpoints import State, load_state, pack, read_description, restore, save_state
-from nets.device import Compute
-from nets.features import FeatureExtractor
-from nets.settings import Backbone
+from lesionforge.data.pixels.selection import Selection
+from lesionforge.ensemble.metrics import Floats
+from lesionforge.nets.checkpoints import State
+from lesionforge.nets.device import Compute
+from lesionforge.nets.features import FeatureExtractor
+from lesionforge.nets.settings import Backbone
 
 SIZE = 128
 _COMPONENTS = 128
@@ -26,14 +26,17 @@ _USUAL_SHARE = 0.99
 @dataclass(frozen=True)
 class Novelty:
     extract: FeatureExtractor
-    usual: State
-    """A normal distribution: mean, main axes, their variances, that of the rest, and a limit."""
+
+    @property
+    def usual(self) -> State:
+        """A normal distribution: mean, main axes, their variances, the rest's, and a limit."""
+        return self.extract.usual
 
     @classmethod
     def fit(
         cls, backbone: Backbone, training: Selection, validation: Selection, compute: Compute
     ) -> "Novelty":
-        novelty = cls(FeatureExtractor(backbone, SIZE, compute), {})
+        novelty = cls(FeatureExtractor(backbone, SIZE, compute))
         features = novelty._features(training)
         variances, axes = torch.linalg.eigh(features.T.cov(correction=0))
         count = max(1, min(_COMPONENTS, len(features) // 4, len(variances) // 2))
@@ -49,16 +52,7 @@ class Novelty:
 
     @classmethod
     def load(cls, path: Path, compute: Compute) -> "Novelty":
-        weights: State = {}
-        usual: State = {}
-        restore({"weights": weights, "usual": usual}, load_state(path))
-        backbone = Backbone(model=read_description(path), weights="random")
-        return cls(FeatureExtractor(backbone, SIZE, compute, weights), usual)
-
-    def save(self, path: Path) -> None:
-        save_state(
-            pack({"weights": self.extract.weights, "usual": self.usual}), path, self.extract.model
-        )
+        return cls(FeatureExtractor.load(path, SIZE, compute))
 
     def __call__(self, images: Selection) -> Floats:
         """Mahalanobis distances, scaled so that 99% of the validation images are within 1."""

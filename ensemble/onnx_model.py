@@ -12,10 +12,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from data.errors import UserError
-from ensemble.classifier import Classifier
-from ensemble.decision import Decider
-from nets.batches import oriented, resize_mode
+from lesionforge.data.errors import UserError
+from lesionforge.ensemble.classifier import Classifier
+from lesionforge.ensemble.decision import Decider
+from lesionforge.nets.batches import oriented, resize_mode
 
 
 class _Member(nn.Module):

@@ -7,8 +7,8 @@ import torch
 from torch import nn
 from torch.optim import Optimizer
 
-from ensemble.classifier import Classifier
-from ensemble.settings import Recipe
+from lesionforge.ensemble.classifier import Classifier
+from lesionforge.ensemble.settings import Recipe
 
 _DEPTH_BANDS = 8  # a few groups, because each costs a kernel launch a step
 

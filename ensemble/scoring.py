@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ensemble.intervals import group_weights
-from ensemble.metrics import OVERALL_MEASURES, Floats, Labels, measure
+from lesionforge.ensemble.intervals import group_weights
+from lesionforge.ensemble.metrics import OVERALL_MEASURES, Floats, Labels, measure
 
 ALL_CLASSES = ""
 

@@ -4,9 +4,9 @@ from typing import Literal, Self
 
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
-from data.settings import Fraction, Preprocessing, Settings
-from ensemble.heads import HEADS
-from nets.settings import Backbone
+from lesionforge.data.settings import Fraction, Preprocessing, Settings
+from lesionforge.ensemble.heads import HEADS
+from lesionforge.nets.settings import Backbone
 
 DecisionRule = Literal["balanced", "most_probable"]
 

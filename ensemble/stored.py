@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import safetensors
+from lesionforge.nets.descriptions import read_description
 
 
 @dataclass(frozen=True)
@@ -19,8 +19,7 @@ class StoredMember:
 
     @cached_property
     def recipe(self) -> dict[str, Any]:
-        with safetensors.safe_open(self.weights, "numpy") as file:
-            return json.loads(file.metadata()["description"])["recipe"]
+        return json.loads(read_description(self.weights))["recipe"]
 
     @property
     def preprocess(self) -> tuple[str, ...]:

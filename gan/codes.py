@@ -8,10 +8,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from gan.discriminator import Pyramid
-from gan.generator import Generator
-from nets.batches import as_float, oriented
-from nets.device import Compute
+from lesionforge.gan.discriminator import Pyramid
+from lesionforge.gan.generator import Generator
+from lesionforge.nets.batches import as_float, oriented
+from lesionforge.nets.device import Compute
 
 _THUMBNAIL_SIDE = 8
 _LAYOUT_SHARE = 3 / 8

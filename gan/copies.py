@@ -7,8 +7,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from data.selection import Selection
-from nets.batches import load_resized, oriented
+from lesionforge.data.pixels.selection import Selection
+from lesionforge.nets.batches import load_resized, oriented
 
 _SIDE = 32
 _BLOCK = 2048

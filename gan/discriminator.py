@@ -7,9 +7,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils.parametrizations import spectral_norm
 
-from gan.settings import GanSettings
-from nets.backbones import load_pyramid
-from nets.shortcuts import folded, speed_up_cpu_backward
+from lesionforge.gan.settings import GanSettings
+from lesionforge.nets.backbones import load_pyramid
+from lesionforge.nets.speedups import folded, speed_up_cpu_backward
 
 _LEVELS = (1, 2, 3, 4)
 

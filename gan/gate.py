@@ -6,15 +6,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from data.images import Pixels
-from data.seeds import derive_rng
-from data.selection import Selection
-from gan.copies import fingerprints, nearest
-from gan.judge import Judge, RealImages
-from gan.quality import coverage, kid, spread_out_order, variety
-from gan.settings import GateSettings
-from nets.device import Compute
-from nets.features import Features
+from lesionforge.data.pixels.images import Pixels
+from lesionforge.data.pixels.selection import Selection
+from lesionforge.data.seeds import derive_rng
+from lesionforge.gan.copies import fingerprints, nearest
+from lesionforge.gan.judge import Judge, RealImages
+from lesionforge.gan.quality import coverage, kid, spread_out_order, variety
+from lesionforge.gan.settings import GateSettings
+from lesionforge.nets.device import Compute
+from lesionforge.nets.features import Features
 
 COPY, UNREALISTIC, WRONG_CLASS = "copy", "unrealistic", "wrong class"
 

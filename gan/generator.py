@@ -9,12 +9,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from data.images import Pixels
-from data.seeds import derive_seed
-from gan.settings import GanSettings
-from nets.batches import as_pixels
-from nets.checkpoints import load_state, read_description, save_state
-from nets.device import Compute
+from lesionforge.data.pixels.images import Pixels
+from lesionforge.data.seeds import derive_seed
+from lesionforge.gan.settings import GanSettings
+from lesionforge.nets.batches import as_pixels
+from lesionforge.nets.checkpoints import load_state, save_state
+from lesionforge.nets.descriptions import read_description
+from lesionforge.nets.device import Compute
 
 _NOISE_SIZE, _CLASS_SIZE, _STYLE_SIZE = 16, 32, 192
 _CHUNK = 25

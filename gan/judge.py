@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
-from data.images import Pixels
-from data.sampling import cap_per_class
-from data.seeds import derive_rng
-from data.selection import Selection
-from gan.quality import kid, neighbour_distance
-from nets.device import Compute
-from nets.features import FeatureExtractor, Features
-from nets.settings import Backbone
+from lesionforge.data.pixels.images import Pixels
+from lesionforge.data.pixels.selection import Selection
+from lesionforge.data.sampling import cap_per_class
+from lesionforge.data.seeds import derive_rng
+from lesionforge.gan.quality import kid, neighbour_distance
+from lesionforge.nets.device import Compute
+from lesionforge.nets.features import FeatureExtractor, Features
+from lesionforge.nets.settings import Backbone
 
 _FOLDS = 5
 _MAX_REFERENCE = 10_000

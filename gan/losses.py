@@ -4,9 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from gan.codes import layout
-from gan.discriminator import Discriminator, Pyramid
-from gan.settings import GanSettings
+from lesionforge.gan.codes import layout
+from lesionforge.gan.discriminator import Discriminator, Pyramid
+from lesionforge.gan.settings import GanSettings
 
 
 def backward_both(

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics.pairwise import euclidean_distances
 
-from nets.features import Features
+from lesionforge.nets.features import Features
 
 NEIGHBOURS = 3
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from gan.settings import GateSettings
+from lesionforge.gan.settings import GateSettings
 
 
 def picked(samples: pd.DataFrame, settings: GateSettings) -> pd.Series:

@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from data.settings import Fraction, Settings
-from nets.settings import Backbone
+from lesionforge.data.settings import Fraction, Settings
+from lesionforge.nets.settings import Backbone
 
 
 class GanSettings(Settings):

@@ -9,18 +9,28 @@ import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
 
-from data.images import Pixels
-from data.sampling import cap_per_class, draw_evenly
-from data.seeds import derive_rng, derive_seed
-from data.selection import Selection
-from gan.codes import fit_codes, layout
-from gan.discriminator import Discriminator, Pyramid
-from gan.generator import Generator, sample
-from gan.losses import backward_both
-from gan.settings import GanSettings
-from nets.batches import as_float, load_resized, oriented
-from nets.checkpoints import DivergedError, OnStep, Part, State, copy_of, ignore_step, pack, restore
-from nets.device import Compute
+from lesionforge.data.pixels.images import Pixels
+from lesionforge.data.pixels.selection import Selection
+from lesionforge.data.sampling import cap_per_class, draw_evenly
+from lesionforge.data.seeds import derive_rng, derive_seed
+from lesionforge.gan.codes import fit_codes, layout
+from lesionforge.gan.discriminator import Discriminator, Pyramid
+from lesionforge.gan.generator import Generator, sample
+from lesionforge.gan.losses import backward_both
+from lesionforge.gan.settings import GanSettings
+from lesionforge.nets.batches import as_float, load_resized, oriented
+from lesionforge.nets.checkpoints import (
+    DivergedError,
+    OnStep,
+    Part,
+    State,
+    copy_of,
+    evenly_spaced,
+    ignore_step,
+    pack,
+    restore,
+)
+from lesionforge.nets.device import Compute
 
 SHEET_COLUMNS = 8
 _MAX_REAL_IMAGES = 35_000
@@ -90,9 +100,7 @@ def train_gan(
     if saved:
         restore(parts, saved)
 
-    snapshots = sorted(
-        {-(-steps * (i + 1) // settings.snapshots) for i in range(settings.snapshots)}
-    )
+    snapshots = evenly_spaced(steps, settings.snapshots)
     for step in range(int(log["step"]), steps):
         torch.manual_seed(derive_seed("gan", settings.seed, step))
         rows = schedule[step * settings.batch : (step + 1) * settings.batch]

@@ -10,9 +10,9 @@ import torch
 from timm.models import VGG
 from torch import Tensor, nn
 
-from data.errors import UserError
-from nets import own_networks  # noqa: F401  (registers them with timm)
-from nets.settings import SHORT_NAMES, Backbone
+from lesionforge.data.errors import UserError
+from lesionforge.nets import own_networks  # noqa: F401  (registers them with timm)
+from lesionforge.nets.settings import SHORT_NAMES, Backbone
 
 # timm warns about the ImageNet head that it drops from every feature pyramid.
 logging.getLogger("timm.models._builder").setLevel(logging.ERROR)

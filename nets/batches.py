@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from data.images import Pixels
-from data.selection import Selection
+from lesionforge.data.pixels.images import Pixels
+from lesionforge.data.pixels.selection import Selection
 
 _PIXELS_PER_BATCH = 32 * 128 * 128  # small batches stay in a CPU's cache
 

@@ -1,5 +1,6 @@
 """Training state as one flat table of tensors, which safetensors can hold."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -9,7 +10,9 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from data.errors import UserError
+from lesionforge.data.errors import UserError
+from lesionforge.data.writing import write_atomically
+from lesionforge.nets.descriptions import DESCRIPTION
 
 State = dict[str, Tensor]
 Part = nn.Module | Optimizer | State
@@ -24,6 +27,11 @@ class DivergedError(UserError):
 
 def ignore_step(done: int, total: int, state: Callable[[], State]) -> None:
     """The `OnStep` of a caller who neither saves nor shows progress."""
+
+
+def evenly_spaced(steps: int, count: int) -> list[int]:
+    """Up to `count` steps at equal distances, of which the last ends the training."""
+    return sorted({math.ceil(steps * number / count) for number in range(1, count + 1)})
 
 
 def pack(parts: Mapping[str, Part]) -> State:
@@ -63,15 +71,8 @@ def copy_of(state: Mapping[str, Tensor]) -> State:
 
 
 def save_state(state: Mapping[str, Tensor], path: Path, description: str = "") -> None:
-    unfinished = path.with_name(path.name + ".tmp")
-    unfinished.write_bytes(safetensors.torch.save(copy_of(state), {"description": description}))
-    unfinished.replace(path)
+    write_atomically(path, safetensors.torch.save(copy_of(state), {DESCRIPTION: description}))
 
 
 def load_state(path: Path) -> State:
     return safetensors.torch.load(path.read_bytes())
-
-
-def read_description(path: Path) -> str:
-    with safetensors.safe_open(path, "pt") as file:
-        return file.metadata()["description"]

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from data.errors import UserError
-from nets.settings import Precision
+from lesionforge.data.errors import UserError
+from lesionforge.nets.settings import Precision
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 

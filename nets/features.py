@@ -6,13 +6,14 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from data.selection import Selection
-from nets.backbones import load_body
-from nets.batches import in_batches
-from nets.checkpoints import State, load_state, read_description, save_state
-from nets.device import Compute
-from nets.settings import Backbone
-from nets.shortcuts import folded
+from lesionforge.data.pixels.selection import Selection
+from lesionforge.nets.backbones import load_body
+from lesionforge.nets.batches import in_batches
+from lesionforge.nets.checkpoints import State, load_state, pack, restore, save_state
+from lesionforge.nets.descriptions import read_description
+from lesionforge.nets.device import Compute
+from lesionforge.nets.settings import Backbone
+from lesionforge.nets.speedups import folded
 
 Features = NDArray[np.float32]
 
@@ -27,16 +28,23 @@ class FeatureExtractor:
             body.load_state_dict(weights)
         self.model = backbone.timm_name
         self.weights: State = body.state_dict()
+        self.usual: State = {}
+        """What is known of the features of usual images. It is stored with the weights."""
         self._body = folded(body, size).to(compute.device)
         self._size, self._compute = size, compute
 
     @classmethod
     def load(cls, path: Path, size: int, compute: Compute) -> "FeatureExtractor":
-        backbone = Backbone(model=read_description(path), weights="random")
-        return cls(backbone, size, compute, load_state(path))
+        backbone, state = Backbone(model=read_description(path), weights="random"), load_state(path)
+        parts: dict[str, State] = {"weights": {}, "usual": {}}
+        restore(parts, state)
+        extractor = cls(backbone, size, compute, parts["weights"] or state)
+        extractor.usual = parts["usual"]
+        return extractor
 
     def save(self, path: Path) -> None:
-        save_state(self.weights, path, self.model)
+        with_usual = pack({"weights": self.weights, "usual": self.usual})
+        save_state(with_usual if self.usual else self.weights, path, self.model)
 
     @torch.no_grad()
     def __call__(self, images: Selection) -> Features:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import FieldSerializationInfo, field_serializer
 
-from data.settings import Settings
+from lesionforge.data.settings import Settings
 
 # The torchvision ResNet weights fine-tune in fewer steps than timm's default `a1` ones.
 SHORT_NAMES = {

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 import torch
 
-from data.drawn import draw_data_set
-from pipeline.workers import local
+from lesionforge.data.sources.drawn import draw_data_set
+from lesionforge.pipeline.workers import local
 from tests.support import COUNTS, TINY_CONFIG, InThisProcess, lesionforge
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"

@@ -1,6 +1,7 @@
 import contextlib
 import io
 import re
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,14 +9,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from data.drawn import draw_lesion
-from nets.checkpoints import copy_of
-from pipeline.cli import main
-from pipeline.run import Run
-from pipeline.stage_names import STAGES
+from lesionforge.data.sources.drawn import draw_lesion
+from lesionforge.nets.checkpoints import copy_of
+from lesionforge.pipeline.cli import main
+from lesionforge.pipeline.runs.run import Run
+from lesionforge.pipeline.settings.stage_names import STAGES
 
 ROOT = Path(__file__).parents[1]
 TINY_CONFIG = ROOT / "tests" / "tiny.toml"
+PACKAGES = ("data", "ensemble", "gan", "nets", "pipeline")
 COUNTS = {"drawn_mole": 50, "drawn_ragged": 20, "drawn_red": 15}
 
 
@@ -53,6 +55,14 @@ def lesionforge(*arguments):
     with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
         status = main([str(argument) for argument in arguments])
     return Outcome(status, out.getvalue(), err.getvalue())
+
+
+def copy_of_the_code(folder):
+    for name in ("lesionforge", *PACKAGES):
+        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("setup.cfg", "pyproject.toml", "README.md", "run_pipeline.py"):
+        shutil.copy(ROOT / name, folder)
+    return folder
 
 
 def read_csv(path):

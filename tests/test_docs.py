@@ -1,7 +1,7 @@
 import re
 
-from pipeline.resolve import resolve
-from pipeline.settings_manual import manual
+from lesionforge.pipeline.settings.manual import manual
+from lesionforge.pipeline.settings.resolve import resolve
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

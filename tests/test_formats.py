@@ -11,10 +11,11 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from pipeline import model_files, run_folder
-from pipeline.resolve import flatten
-from pipeline.review.decisions import stored
-from pipeline.run import Run
+from lesionforge.pipeline.models import files as model_files
+from lesionforge.pipeline.review.decisions import stored
+from lesionforge.pipeline.runs import run_folder
+from lesionforge.pipeline.runs.run import Run
+from lesionforge.pipeline.settings.resolve import flatten
 from tests.support import lesionforge, read_csv
 
 ARCHIVES = sorted((Path(__file__).parent / "formats").glob("*.tar.xz"))
@@ -47,4 +48,15 @@ def test_a_stored_run_keeps_its_settings_and_decisions(released):
     (file,) = run.folder.decisions.glob("*.csv")
     decisions = stored(run.folder.decisions, file.stem)
     assert decisions[["name", "decision"]].to_numpy().tolist() == [["drawn_red", "keep"]]
-    assert lesionforge("status", released / "run").status == 0
+
+
+def test_continuing_a_stored_run_trains_nothing_and_keeps_its_review(released):
+    run = released / "run"
+    before = read_csv(run / "predictions.csv"), read_csv(run / "tables/gate_samples.csv")
+    outcome = lesionforge("--out", run, "--data", released / "data")
+    assert (outcome.status, outcome.trained) == (0, set())
+    assert not {"draw samples", "judge samples"} & set(outcome.started)
+    pd.testing.assert_frame_equal(read_csv(run / "predictions.csv"), before[0], atol=1e-4)
+    pd.testing.assert_frame_equal(read_csv(run / "tables/gate_samples.csv"), before[1])
+    states = [line.split(maxsplit=1)[1] for line in lesionforge("status", run).out.splitlines()]
+    assert set(states) == {"done"}

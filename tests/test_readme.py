@@ -3,13 +3,12 @@
 import os
 import re
 import shlex
-import shutil
 import subprocess
 import sys
 
 import pytest
 
-from tests.support import ROOT, TINY_CONFIG, read_csv
+from tests.support import PACKAGES, ROOT, TINY_CONFIG, copy_of_the_code, read_csv
 
 BLOCKS = re.findall(r"```sh\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
 COMMANDS = [shlex.split(line, comments=True) for block in BLOCKS for line in block.splitlines()]
@@ -18,11 +17,14 @@ SHORTER_DEMO += ["train.recipe.steps=60"]
 
 
 def install_wheel(folder):
-    clutter = shutil.ignore_patterns(".*", "runs", "build", "*.egg-info")
-    source, site = shutil.copytree(ROOT, folder / "source", ignore=clutter), folder / "site"
+    source, site = copy_of_the_code(folder / "source"), folder / "site"
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", site, "."]
     subprocess.run(pip, cwd=source, check=True)
     return site
+
+
+def modules_in(folder):
+    return {path.relative_to(folder).as_posix() for path in folder.rglob("*.py")}
 
 
 def shortened(arguments):
@@ -33,8 +35,12 @@ def shortened(arguments):
 
 def test_the_commands_run_beside_a_users_own_data_and_pipeline(tmp_path, drawn):
     site, work = install_wheel(tmp_path), tmp_path / "work"
+    assert {path.name.split("-")[0] for path in site.iterdir()} == {"bin", "lesionforge"}
+    assert modules_in(site / "lesionforge") == modules_in(ROOT / "lesionforge") | {
+        f"{package}/{module}" for package in PACKAGES for module in modules_in(ROOT / package)
+    }
     (work / "data").mkdir(parents=True)
-    for name in ("pipeline.py", "data/__init__.py"):
+    for name in ("pipeline.py", "gan.py", "data/__init__.py"):
         (work / name).write_text("raise SystemExit('imported the wrong module')")
     # A folder named ham10000 stands in for the download, which has a test of its own.
     for name, target in {"ham10000": drawn, "images": drawn, "new": drawn / "images"}.items():

@@ -1,31 +1,27 @@
 """The command line. Each command imports what it needs, so that `--help` is instant."""
 
+import argparse
 import io
 import sys
 from collections.abc import Sequence
 
-from data.errors import UserError
-from pipeline.cli import on_models, on_runs
-from pipeline.startup import collect_garbage_seldom
+from lesionforge import __version__
+from lesionforge.data.errors import UserError
+from lesionforge.pipeline.cli import on_models, on_runs
+from lesionforge.pipeline.engine.startup import collect_garbage_seldom
+
+_ABOUT = "Balance skin-lesion images, train an ensemble, and report what each stage did."
+_EPILOG = """Without a command, `run` is meant; without --data or --out, it runs the demo on drawn
+images. Each command has its own --help. lesionforge is a research tool, not a medical device."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = list(sys.argv[1:] if argv is None else argv)
-    commands = {
-        "run": on_runs.run,
-        "status": on_runs.status,
-        "review": on_runs.review,
-        "clean": on_runs.clean,
-        "predict": on_models.predict,
-        "evaluate": on_models.evaluate,
-        "export": on_models.export,
-    }
-    name = arguments.pop(0) if arguments and arguments[0] in commands else "run"
+    options = _parser().parse_args(_with_command(list(sys.argv[1:] if argv is None else argv)))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a class name must not crash a plain terminal
     collect_garbage_seldom()
     try:
-        commands[name](arguments)
+        options.command(options)
     except UserError as error:
         print(f"Error: {error}", file=sys.stderr)
         return 2
@@ -38,3 +34,25 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("\nStopped. The same command resumes from here.", file=sys.stderr)
         return 130
     return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("lesionforge", description=_ABOUT, epilog=_EPILOG)
+    parser.add_argument("--version", action="version", version=f"lesionforge {__version__}")
+    on_runs.add_run_options(parser.add_argument_group("options of run"))  # for --help to show
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    def add_command(name: str, about: str) -> argparse.ArgumentParser:
+        sentence = f"{about[0].upper()}{about[1:]}."
+        prog = f"lesionforge {name}"
+        return commands.add_parser(name, prog=prog, help=about, description=sentence)
+
+    on_runs.add_commands(add_command)
+    on_models.add_commands(add_command)
+    return parser
+
+
+def _with_command(arguments: list[str]) -> list[str]:
+    if arguments and (arguments[0] in ("-h", "--help", "--version") or arguments[0][:1] != "-"):
+        return arguments
+    return ["run", *arguments]

@@ -1,30 +1,57 @@
 """The commands that use a finished model."""
 
 import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from pipeline.cli.arguments import data_source, existing, existing_file, meaning, parser_for
+from lesionforge.data.balancing.sources import ARMS
+from lesionforge.data.errors import UserError
+from lesionforge.pipeline.commands.paths import as_path
 
 _MODEL = "a run's folder, or an exported one"
+_NEW_FOLDER = "a new or empty folder"
 
 
-def predict(arguments: list[str]) -> None:
-    parser = parser_for("predict", "Give calibrated probabilities for new images.", _MODEL)
+def add_commands(add_command: Callable[[str, str], ArgumentParser]) -> None:
+    parser = add_command("predict", "give calibrated probabilities for new images")
     add = parser.add_argument
-    add("images", type=existing, nargs="+", metavar="IMAGE_OR_FOLDER")
-    add("--csv", type=Path, required=True, metavar="FILE", help="where to write")
-    add("--gradcam", type=Path, metavar="FOLDER", help="also picture where the model looked")
-    options = parser.parse_args(arguments)
+    add("model", type=as_path, metavar="RUN", help=_MODEL)
+    add("images", nargs="+", metavar="IMAGE_OR_FOLDER")
+    add("--csv", required=True, metavar="FILE", help="where to write")
+    add("--gradcam", metavar="FOLDER", help="also picture where the model looked")
+    parser.set_defaults(command=_predict)
 
-    from data.tables import write_for_users
-    from pipeline.model import Model
-    from pipeline.model_files import find_model
-    from pipeline.predict import check_target, predict_files
+    parser = add_command("evaluate", "report on an outside labelled set")
+    add = parser.add_argument
+    add("model", type=as_path, metavar="RUN", help=_MODEL)
+    add("--data", required=True, metavar="PATH", help="a folder or archive")
+    add("--labels", metavar="FILE", help="the label table, if not among the data")
+    add("--out", required=True, metavar="FOLDER", help=_NEW_FOLDER)
+    several: dict[str, Any] = {"action": "append", "default": []}
+    add("--map", metavar="LABEL=CLASS,...", help="what a label means", **several)
+    add("--set", metavar="KEY=VALUE", help="a setting of labels or report", **several)
+    parser.set_defaults(command=_evaluate)
 
-    check_target(model := Model(find_model(options.run)), options.csv)
-    table, problems = predict_files(model, options.images, options.gradcam)
-    write_for_users(table, options.csv)
+    parser = add_command("export", "write a folder that predicts without the run")
+    add, add_kind = parser.add_argument, parser.add_mutually_exclusive_group().add_argument
+    add("model", type=as_path, metavar="RUN", help=_MODEL)
+    add("folder", metavar="FOLDER", help=_NEW_FOLDER)
+    add_kind("--onnx", action="store_true", help="add the whole ensemble as one ONNX model")
+    add_kind("--images", action="store_true", help="write a balanced training set instead")
+    add("--arm", choices=ARMS, help="with --images; by default, the arm that compare chose")
+    add("--fold", type=int, help="with --images; by default, the first")
+    parser.set_defaults(command=_export)
+
+
+def _predict(options: Namespace) -> None:
+    from lesionforge.pipeline.commands.predict import predict
+    from lesionforge.pipeline.models.model import Model
+    from lesionforge.pipeline.runs.finding import find_model
+
+    model = Model(find_model(options.model))
+    table, problems = predict(model, options.images, options.csv, options.gradcam)
     for path, problem in problems.items():
         print(f"Left out {path}: {problem}", file=sys.stderr)
     print(f"Wrote {len(table):,} of {len(table) + len(problems):,} files to {options.csv}.")
@@ -32,51 +59,33 @@ def predict(arguments: list[str]) -> None:
         print(f"Flagged, {flag}: {count:,}.")
 
 
-def evaluate(arguments: list[str]) -> None:
-    parser = parser_for("evaluate", "Report on an outside labelled set.", _MODEL)
-    add = parser.add_argument
-    add("--data", type=data_source, required=True, metavar="PATH", help="a folder or archive")
-    add(
-        "--labels",
-        type=existing_file,
-        metavar="FILE",
-        help="the label table, if not among the data",
-    )
-    add("--out", type=Path, required=True, metavar="FOLDER", help="a new or empty folder")
-    several: dict[str, Any] = {"action": "append", "default": []}
-    add("--map", type=meaning, metavar="LABEL=CLASS,...", help="what a label means", **several)
-    add("--set", metavar="KEY=VALUE", help="a setting of labels or report", **several)
-    options = parser.parse_args(arguments)
+def _evaluate(options: Namespace) -> None:
+    from lesionforge.pipeline.commands.evaluate import evaluate
+    from lesionforge.pipeline.models.model import Model
+    from lesionforge.pipeline.runs.finding import find_model
 
-    from pipeline.evaluate import evaluate, evaluation_settings
-    from pipeline.model import Model
-    from pipeline.model_files import find_model
-
-    config = evaluation_settings(options.data, options.labels, options.set)
-    page = evaluate(Model(find_model(options.run)), config, options.out, dict(options.map))
-    print(*page.notes, *page.prose(), f"Report: {options.out / 'report.html'}", sep="\n")
+    label_map = dict(map(_meaning, options.map))
+    model = Model(find_model(options.model))
+    page = evaluate(model, options.data, options.out, options.labels, label_map, options.set)
+    print(*page.notes, *page.prose(), f"Report: {Path(options.out, 'report.html')}", sep="\n")
 
 
-def export(arguments: list[str]) -> None:
-    from data.settings import ARMS
-
-    parser = parser_for("export", "Write a folder that predicts without the run.", _MODEL)
-    add, add_kind = parser.add_argument, parser.add_mutually_exclusive_group().add_argument
-    add("folder", type=Path, metavar="FOLDER", help="a new or empty folder")
-    add_kind("--onnx", action="store_true", help="add the whole ensemble as one ONNX model")
-    add_kind("--images", action="store_true", help="write a balanced training set instead")
-    add("--arm", choices=ARMS, help="with --images; by default, the arm that compare chose")
-    add("--fold", type=int, help="with --images; by default, the first")
-    options = parser.parse_args(arguments)
+def _export(options: Namespace) -> None:
     if options.images:
-        from pipeline.export_images import export_images
-        from pipeline.run import Run
+        from lesionforge.pipeline.commands.export_images import export_images
 
-        print(export_images(Run.open(options.run), options.folder, options.arm, options.fold))
+        print(export_images(options.model, options.folder, options.arm, options.fold))
     elif options.arm or options.fold:
-        parser.error("--arm and --fold go with --images")
+        raise UserError("--arm and --fold go with --images.")
     else:
-        from pipeline.export_model import export_model
-        from pipeline.model_files import find_model
+        from lesionforge.pipeline.commands.export_model import export_model
+        from lesionforge.pipeline.runs.finding import find_model
 
-        print(export_model(find_model(options.run), options.folder, options.onnx))
+        print(export_model(find_model(options.model), options.folder, options.onnx))
+
+
+def _meaning(text: str) -> tuple[str, list[str]]:
+    label, equals, classes = text.rpartition("=")
+    if not equals:
+        raise UserError(f"--map takes LABEL=CLASS, such as Cancer=mel,bcc, and not '{text}'.")
+    return label, [name for name in classes.split(",") if name.strip()]

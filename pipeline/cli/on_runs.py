@@ -1,106 +1,80 @@
 """The commands that start, inspect and tidy a run."""
 
-import argparse
-from pathlib import Path
+from argparse import ArgumentParser, Namespace, _ActionsContainer
+from collections.abc import Callable
 
-from pipeline.cli.arguments import data_source, existing_file, parser_for
-from pipeline.stage_names import STAGES
+from lesionforge.pipeline.settings.stage_names import STAGES
 
-_COMMANDS = """other commands (each has its own --help):
-  status RUN                      what is done, what is stale and why
-  review RUN [--apply FILE]       where the review page is; record the decisions made on it
-  predict RUN IMAGES --csv FILE   the final model's probabilities for image files or folders
-  evaluate RUN --data D --out F   its report on an outside labelled set
-  export RUN FOLDER [--onnx]      a folder that predicts without the run
-  export RUN FOLDER --images      an arm's balanced training set as class folders
-  clean RUN                       free the cached results of earlier settings
-
-Without --data or --out, the demo runs on drawn images.
-lesionforge is a research tool, not a medical device."""
+_RUN = "the run's folder"
 
 
-def run(arguments: list[str]) -> None:
-    parser = argparse.ArgumentParser(
-        "lesionforge",
-        description="Balance skin-lesion images, train an ensemble, report what each stage did.",
-        epilog=_COMMANDS,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
+def add_commands(add_command: Callable[[str, str], ArgumentParser]) -> None:
+    parser = add_command("run", "start or continue a run")
+    add_run_options(parser)
+    parser.set_defaults(command=_run)
+
+    parser = add_command("status", "show what is done, what is stale and why")
+    parser.add_argument("run", metavar="RUN", help=_RUN)
+    parser.set_defaults(command=_status)
+
+    parser = add_command("review", "find the review page, or record the decisions made on it")
+    parser.add_argument("run", metavar="RUN", help=_RUN)
+    parser.add_argument("--apply", metavar="DECISIONS.csv", help="saved from the page")
+    parser.set_defaults(command=_review)
+
+    parser = add_command("clean", "free cached results that the run's settings no longer use")
+    parser.add_argument("run", metavar="RUN", help=_RUN)
+    parser.add_argument("--dry-run", action="store_true", help="only say how much")
+    parser.set_defaults(command=_clean)
+
+
+def add_run_options(parser: _ActionsContainer) -> None:
     add = parser.add_argument
-    add(
-        "--data",
-        type=data_source,
-        metavar="PATH",
-        help="a folder or archive; `ham10000` downloads it",
-    )
-    add(
-        "--labels",
-        type=existing_file,
-        metavar="FILE",
-        help="the label table, if not among the data",
-    )
-    add("--split-file", type=existing_file, metavar="FILE", help="a table of image_id,split")
-    add("--out", type=Path, metavar="RUN", help="the run's folder; its saved settings still apply")
-    add(
-        "--preset", metavar="NAME", help="demo, cpu, full or a paper's; by default, what suits here"
-    )
-    add(
-        "--config",
-        type=existing_file,
-        metavar="FILE.toml",
-        help="settings, such as a run's config.toml",
-    )
+    add("--data", metavar="PATH", help="a folder or archive; `ham10000` downloads it")
+    add("--labels", metavar="FILE", help="the label table, if not among the data")
+    add("--split-file", metavar="FILE", help="a table of image_id,split")
+    add("--out", metavar="RUN", help=f"{_RUN}; its saved settings still apply")
+    add("--preset", metavar="NAME", help="demo, cpu, full or a paper's; by default, what suits")
+    add("--config", metavar="FILE.toml", help="settings, such as a run's config.toml")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="one setting; repeatable")
     add("--scheduler", metavar="ADDRESS", help="run the tasks on this Dask cluster")
     add_stage = parser.add_mutually_exclusive_group().add_argument
     add_stage("--until", choices=STAGES, metavar="STAGE", help=f"stop after: {', '.join(STAGES)}")
     add_stage("--only", choices=STAGES, metavar="STAGE", help="rerun one stage from the cache")
     add("--dry-run", action="store_true", help="show what would run, and why")
-    options = parser.parse_args(arguments)
-
-    from pipeline.run import Run
-    from pipeline.workers.choice import open_workers
-
-    paths = {"data": options.data, "labels_file": options.labels, "split_file": options.split_file}
-    given = {key: str(path) for key, path in paths.items() if path}
-    with open_workers(options.scheduler) as workers:
-        settings = options.preset, options.config, options.set, given
-        started = Run.configure(options.out, *settings, workers.defaults)
-        if options.dry_run:
-            print(*started.status(options.until, options.only), sep="\n")
-        else:
-            started.execute(workers, options.until, options.only)
 
 
-def status(arguments: list[str]) -> None:
-    options = parser_for("status", "Show what is done, what is stale and why.").parse_args(
-        arguments
+def _run(options: Namespace) -> None:
+    from lesionforge.pipeline.commands.run import run
+
+    run(
+        options.out,
+        options.data,
+        options.labels,
+        options.split_file,
+        options.preset,
+        options.config,
+        options.set,
+        options.until,
+        options.only,
+        options.scheduler,
+        options.dry_run,
     )
 
-    from pipeline.run import Run
 
-    print(*Run.open(options.run).status(), sep="\n")
+def _status(options: Namespace) -> None:
+    from lesionforge.pipeline.commands.status import status
 
-
-def review(arguments: list[str]) -> None:
-    parser = parser_for("review", "Find the review page, or record the decisions made on it.")
-    parser.add_argument(
-        "--apply", type=existing_file, metavar="DECISIONS.csv", help="saved from the page"
-    )
-    options = parser.parse_args(arguments)
-
-    from pipeline.review.command import review
-    from pipeline.run import Run
-
-    review(Run.open(options.run), options.apply)
+    print(status(options.run))
 
 
-def clean(arguments: list[str]) -> None:
-    parser = parser_for("clean", "Free cached results that the run's settings no longer use.")
-    parser.add_argument("--dry-run", action="store_true", help="only say how much")
-    options = parser.parse_args(arguments)
+def _review(options: Namespace) -> None:
+    from lesionforge.pipeline.commands.review import review
 
-    from pipeline.clean import clean
-    from pipeline.run import Run
+    review(options.run, options.apply)
 
-    print(clean(Run.open(options.run), options.dry_run))
+
+def _clean(options: Namespace) -> None:
+    from lesionforge.pipeline.commands.clean import clean
+
+    print(clean(options.run, options.dry_run))

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_curve
 
-from data.subgroups import levels
-from ensemble.calibration import average, reliability
-from ensemble.decision import Decider
-from ensemble.intervals import paired_effect
-from ensemble.metrics import Floats, Labels, brier_score, confusion, log_loss
-from ensemble.scoring import ALL_CLASSES, Scorer
-from pipeline.frames import group_numbers, label_numbers
+from lesionforge.data.labels.subgroups import levels
+from lesionforge.ensemble.calibration import average, reliability
+from lesionforge.ensemble.decision import Decider
+from lesionforge.ensemble.intervals import paired_effect
+from lesionforge.ensemble.metrics import Floats, Labels, brier_score, confusion, log_loss
+from lesionforge.ensemble.scoring import ALL_CLASSES, Scorer
+from lesionforge.pipeline.engine.frames import group_numbers, label_numbers
 
 MALIGNANT, FINAL = "malignant", "final"
 _SUBGROUP_MEASURES = ("accuracy", "balanced_accuracy", "macro_auc")

@@ -7,11 +7,11 @@ from typing import Any
 import pandas as pd
 import timm
 
-from pipeline.frames import records
-from pipeline.rendering import render
-from pipeline.report import model_summary
-from pipeline.report.assessment import Assessment
-from pipeline.report.results import split_counts
+from lesionforge.pipeline.engine.frames import records
+from lesionforge.pipeline.pages.rendering import render
+from lesionforge.pipeline.report import model_summary
+from lesionforge.pipeline.report.assessment import Assessment
+from lesionforge.pipeline.report.results import split_counts
 
 
 def write_card(

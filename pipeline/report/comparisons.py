@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ensemble.intervals import paired_effect, verdicts
-from ensemble.metrics import OVERALL_MEASURES
-from ensemble.scoring import Draws
-from pipeline.report.results import ENSEMBLE, Results, step_name
-from pipeline.report.steps import CLASS_MEASURES_COMPARED, MAIN_MEASURE, Step, effects
-from pipeline.stages.member_results import grouped
+from lesionforge.ensemble.intervals import paired_effect, verdicts
+from lesionforge.ensemble.metrics import OVERALL_MEASURES
+from lesionforge.ensemble.scoring import Draws
+from lesionforge.pipeline.report.member_results import grouped
+from lesionforge.pipeline.report.results import ENSEMBLE, Results, step_name
+from lesionforge.pipeline.report.steps import CLASS_MEASURES_COMPARED, MAIN_MEASURE, Step, effects
 
 PaperFigures = Mapping[str, Mapping[str, Mapping[str, float]]]
 _OF_MALIGNANT = {

@@ -6,19 +6,19 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from ensemble.intervals import HELPED, HURT
-from ensemble.scoring import ALL_CLASSES
-from pipeline.report.assessment import FINAL
-from pipeline.report.canvas import COLOURS, GREY, MARKERS, panels, short_names
-from pipeline.report.model_summary import MEASURE_NAMES
-from pipeline.report.results import Results
+from lesionforge.ensemble.intervals import HELPED, HURT
+from lesionforge.ensemble.scoring import ALL_CLASSES
+from lesionforge.pipeline.report.assessment import FINAL
+from lesionforge.pipeline.report.canvas import COLOURS, GREY, MARKERS, panels, short_names
+from lesionforge.pipeline.report.model_summary import MEASURE_NAMES
+from lesionforge.pipeline.report.results import Results
 
 _RULES = ("most probable class", "balanced rule")
 _MEANS = {"recall": "balanced_accuracy", "f1": "macro_f1"}
 
 
 def forest(results: Results, measure: str) -> Figure:
-    labels = [ALL_CLASSES] * (measure in _MEANS) + results.classes
+    labels = [ALL_CLASSES, *results.classes] if measure in _MEANS else results.classes
     steps = results.steps.assign(rule=0)
     if results.test.decider.rule == "balanced":
         steps.loc[steps["step"] == FINAL, "rule"] = 1
@@ -39,7 +39,7 @@ def forest(results: Results, measure: str) -> Figure:
         ax.set_yticks(range(len(names)), names)
         ax.barh(range(0, len(labels), 2), 4, 1, -2, color="#f4f6f9", zorder=0)
         ax.locator_params("x", nbins=5)
-        flag = " ⚑" * (step in results.files.flagged)
+        flag = " ⚑" if step in results.files.flagged else ""
         ax.set(title=f"{step}{flag} against {control}", ylim=(len(labels) - 0.5, -0.5))
         ax.set_xlim(-np.nan_to_num(reach, nan=1), np.nan_to_num(reach, nan=1))
     keys = [Line2D([], [], color=COLOURS[n], marker=MARKERS[n], mfc="w") for n in (0, 1)]

@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from data.images import encode
-from data.selection import Selection
-from ensemble.committee import Committee
-from ensemble.decision import Decider
-from ensemble.gradcam import beside_picture
-from ensemble.metrics import Floats
-from pipeline.frames import records
-from pipeline.rendering import data_url
+from lesionforge.data.pixels.images import encode
+from lesionforge.data.pixels.selection import Selection
+from lesionforge.ensemble.committee import Committee
+from lesionforge.ensemble.decision import Decider
+from lesionforge.ensemble.gradcam import beside_picture
+from lesionforge.ensemble.metrics import Floats
+from lesionforge.pipeline.engine.frames import records
+from lesionforge.pipeline.pages.rendering import data_url
 
 
 def confident_mistakes(

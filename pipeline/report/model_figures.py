@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from pipeline.report.assessment import MALIGNANT, Assessment
-from pipeline.report.canvas import COLOURS, GREY, as_svg, panels, short_names
+from lesionforge.pipeline.report.assessment import MALIGNANT, Assessment
+from lesionforge.pipeline.report.canvas import COLOURS, GREY, as_svg, panels, short_names
 
 _FEWEST_IN_A_BIN = 5
 

@@ -2,10 +2,10 @@
 
 import pandas as pd
 
-from data.diagnoses import spelt_out
-from ensemble.decision import UNLIKE
-from pipeline.rendering import figure, percent
-from pipeline.report.assessment import Assessment
+from lesionforge.data.labels.diagnoses import spelt_out
+from lesionforge.ensemble.decision import UNLIKE
+from lesionforge.pipeline.pages.rendering import figure, percent
+from lesionforge.pipeline.report.assessment import Assessment
 
 MEASURE_NAMES = {
     "accuracy": "accuracy",
@@ -45,7 +45,7 @@ def sentences(result: Assessment, images: str) -> list[str]:
 
 
 def warnings(result: Assessment, drawn: bool) -> list[str]:
-    lines = [_DRAWN] * drawn
+    lines = [_DRAWN] if drawn else []
     if absent := [c for c, n in zip(result.classes, result.score.cases, strict=True) if not n]:
         lines.append(f"No image here is of {', '.join(absent)}; the averages leave that out.")
     if (share := (result.flagged == UNLIKE).mean()) > _MANY_UNLIKE:

@@ -10,12 +10,14 @@ from typing import Any
 import pandas as pd
 import tomli_w
 
-from data.tables import write_for_users
-from pipeline.frames import records
-from pipeline.rendering import data_url, render
-from pipeline.report.assessment import Assessment
-from pipeline.report.model_summary import MEASURE_NAMES
-from pipeline.storage import write_atomically, write_json
+from lesionforge.data.balancing.sources import ADDED_SOURCES, CONTROL, UNBALANCED_ARM
+from lesionforge.data.labels.tables import write_for_users
+from lesionforge.data.writing import write_atomically
+from lesionforge.pipeline.engine.frames import records
+from lesionforge.pipeline.engine.storage import write_json
+from lesionforge.pipeline.pages.rendering import data_url, render
+from lesionforge.pipeline.report.assessment import Assessment
+from lesionforge.pipeline.report.model_summary import MEASURE_NAMES
 
 _LIBRARIES = ("lesionforge", "torch", "timm", "imaug", "numpy", "scikit-learn", "pillow")
 
@@ -65,6 +67,8 @@ class Page:
             charts={name: data_url(svg, "image/svg+xml") for name, svg in self.charts.items()},
             mistakes=self.mistakes,
             names=MEASURE_NAMES,
+            sources={source.name: source for source in ADDED_SOURCES},
+            real_only_arms=(UNBALANCED_ARM, CONTROL),
             notes=self.notes,
             settings=tomli_w.dumps(self.settings),
         )

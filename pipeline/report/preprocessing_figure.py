@@ -5,9 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 from matplotlib.figure import Figure
 
-from data.images import Pixels, sheet
-from data.preprocessing import preprocess
-from pipeline.report.canvas import as_svg, panels, short_names
+from lesionforge.data.pixels.images import Pixels, sheet
+from lesionforge.data.pixels.preprocessing import preprocess
+from lesionforge.pipeline.report.canvas import as_svg, panels, short_names
 
 
 def draw(images: Pixels, labels: Iterable[str], steps: list[str]) -> dict[str, bytes]:

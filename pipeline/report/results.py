@@ -7,16 +7,18 @@ from typing import Any
 
 import pandas as pd
 
-from data.balancing import class_mix, source_shares
-from data.settings import CONTROL, SPLITS, Arm
-from ensemble.metrics import OVERALL_MEASURES, Floats, Labels, measure
-from ensemble.scoring import Draws
-from pipeline.frames import label_numbers, read_frame
-from pipeline.members import Member, in_fold
-from pipeline.report.assessment import FINAL, Assessment
-from pipeline.report.steps import Step, effects, mean_draws
-from pipeline.stages.member_results import MemberResults, grouped
-from pipeline.storage import read_json
+from lesionforge.data.balancing.sources import CONTROL, UNBALANCED_ARM, Arm
+from lesionforge.data.balancing.training_sets import class_mix, source_shares
+from lesionforge.data.settings import SPLITS
+from lesionforge.ensemble.decision import Decider
+from lesionforge.ensemble.metrics import OVERALL_MEASURES, Floats, Labels, measure
+from lesionforge.ensemble.scoring import Draws
+from lesionforge.pipeline.engine.frames import label_numbers, read_frame
+from lesionforge.pipeline.engine.storage import read_json
+from lesionforge.pipeline.plan.members import Member
+from lesionforge.pipeline.report.assessment import FINAL, Assessment
+from lesionforge.pipeline.report.member_results import MemberResults, grouped
+from lesionforge.pipeline.report.steps import Step, effects, mean_draws
 
 UNBALANCED, BACKBONES, ENSEMBLE = "unbalanced", "backbones", "ensemble"
 _TABLES = (
@@ -26,7 +28,7 @@ _TABLES = (
 
 
 def step_name(arm: str) -> str:
-    return UNBALANCED if arm == "none" else arm
+    return UNBALANCED if arm == UNBALANCED_ARM else arm
 
 
 def split_counts(images: pd.DataFrame) -> pd.DataFrame:
@@ -39,11 +41,17 @@ class Results:
     files: MemberResults
     final_arm: Arm
     test: Assessment
+    deciders: Mapping[Arm, Decider]
+    choice: Mapping[str, Any]
+    images: pd.DataFrame
+    """Every usable image, with its split."""
+    validation: pd.DataFrame
+    shortcuts: pd.DataFrame
+    gate: pd.DataFrame
 
     def __post_init__(self) -> None:
-        self._inputs, self.members = self.files.inputs, self.files.members
+        self.members = self.files.members
         self.classes, self.score = self.test.classes, self.test.score
-        self.choice: dict[str, Any] = read_json(self._inputs["choice"])
         self.draws = {member: self.score(self.files.output(member)) for member in self.members}
         self._repeats = self._repeats_of(self.final_arm)
 
@@ -90,11 +98,6 @@ class Results:
         return effects(self.score, self._arm_steps(draws))
 
     @cached_property
-    def shortcuts(self) -> pd.DataFrame:
-        parts = [read_frame(path) for n, path in self._inputs.items() if n.startswith("shortcuts ")]
-        return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
-
-    @cached_property
     def models(self) -> pd.DataFrame:
         return pd.DataFrame(
             vars(m) | read_json(self.files.file(m, "summary.json")) | _overall(self.draws[m])
@@ -104,7 +107,7 @@ class Results:
     @cached_property
     def ensembles(self) -> pd.DataFrame:
         rows, labels = [], self.test.labels
-        for arm, decider in self.files.deciders.items():
+        for arm, decider in self.deciders.items():
             mean = self.files.mean(members := self.of("train", arm))
             row: dict[str, Any] = {"arm": arm, "members": len(members)}
             rows.append(row | {"output": "plain mean"} | _measured(labels, mean, mean.argmax(1)))
@@ -116,7 +119,7 @@ class Results:
     @cached_property
     def repeats(self) -> pd.DataFrame:
         """Each seed and fold by itself, under the final calibration and rule."""
-        rows, val = [], read_frame(self._inputs["val"])
+        rows, val = [], self.validation
         for (seed, fold), members in self._repeats.items() if len(self._repeats) > 1 else ():
             held_out = label_numbers(val[val["fold"] == fold] if fold else val, self.classes)
             for name, own in [*((m.backbone, [m]) for m in members), (ENSEMBLE, members)]:
@@ -138,7 +141,7 @@ class Results:
 
     @cached_property
     def counts(self) -> pd.DataFrame:
-        return split_counts(read_frame(self._inputs["usable"]))
+        return split_counts(self.images)
 
     @cached_property
     def balance(self) -> pd.DataFrame:
@@ -169,15 +172,6 @@ class Results:
         ]
         return pd.concat([part for part in parts if len(part)] or parts)
 
-    @cached_property
-    def gate(self) -> pd.DataFrame:
-        parts = [
-            read_frame(path).assign(fold=fold)
-            for fold in sorted({member.fold for member in self.members})
-            if (path := self._inputs.get(in_fold("verdicts", fold)))
-        ]
-        return pd.concat(parts) if parts else pd.DataFrame()
-
     @property
     def arm_choice(self) -> pd.DataFrame:
         return pd.DataFrame(self.choice["evidence"])
@@ -187,7 +181,7 @@ class Results:
 
     def _arm_steps(self, draws: Mapping[Member, Draws]) -> list[Step]:
         arms = grouped(self.of("compare"), lambda member: member.arm)
-        controls = {"none": None, CONTROL: UNBALANCED if "none" in arms else None}
+        controls = {UNBALANCED_ARM: None, CONTROL: UNBALANCED if UNBALANCED_ARM in arms else None}
         return [
             Step(step_name(arm), controls.get(arm, CONTROL), [draws[m] for m in members])
             for arm, members in arms.items()

@@ -2,21 +2,24 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import cycle
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ensemble.scoring import ALL_CLASSES
-from pipeline.report.canvas import COLOURS, GREY, as_svg, panels, short, short_names
-from pipeline.report.forest import forest
-from pipeline.report.model_summary import MEASURE_NAMES
-from pipeline.report.results import BACKBONES, Results, step_name
-from pipeline.report.steps import CLASS_MEASURES_COMPARED
+from lesionforge.data.balancing.sources import ADDED_SOURCES, SOURCE_NAMES
+from lesionforge.ensemble.scoring import ALL_CLASSES
+from lesionforge.pipeline.report.canvas import COLOURS, GREY, as_svg, panels, short, short_names
+from lesionforge.pipeline.report.forest import forest
+from lesionforge.pipeline.report.model_summary import MEASURE_NAMES
+from lesionforge.pipeline.report.results import BACKBONES, Results, step_name
+from lesionforge.pipeline.report.steps import CLASS_MEASURES_COMPARED
 
 _FEW_PANELS = 12
-_ALTERATIONS = {"bank": "through the bank", "small": "down to the GAN's size and back"}
+_LOOK_CAPTIONS = {source.look: source.look_caption for source in ADDED_SOURCES}
+_HATCHES = ("", "///", "...", "xx")
 
 
 def draw_all(results: Results) -> dict[str, bytes]:
@@ -68,9 +71,7 @@ def _balance(results: Results) -> Figure:
     for ax, arm in zip(axes, arms, strict=True):
         rows = results.balance[results.balance["arm"] == arm]
         draws, left = rows["share_of_draws"].to_numpy() * training_images, np.zeros(len(rows))
-        for source, colour, hatch in zip(
-            ("real", "bank", "gan"), COLOURS, ("", "///", "..."), strict=False
-        ):
+        for source, colour, hatch in zip(SOURCE_NAMES, cycle(COLOURS), cycle(_HATCHES)):
             width = draws * rows[f"{source}_share"].to_numpy()
             bars = ax.barh(
                 range(len(rows)), width, left=left, color=colour, hatch=hatch, ec="w", label=source
@@ -89,7 +90,7 @@ def _balance(results: Results) -> Figure:
 
 def _shortcuts(table: pd.DataFrame) -> Figure:
     arms, classes = table["arm"].unique(), table["label"].unique()
-    figure, axes = panels(2, columns=2, height=0.8 + 0.27 * len(classes))
+    figure, axes = panels(table["way"].nunique(), columns=2, height=0.8 + 0.27 * len(classes))
     for ax, (way, rows) in zip(axes, table.groupby("way", sort=False), strict=True):
         before, change = (
             rows[c].to_numpy(float).reshape(len(arms), -1).T for c in ("recall", "change")
@@ -102,7 +103,7 @@ def _shortcuts(table: pd.DataFrame) -> Figure:
             ax.text(column, row, f"{was:.2f} → {was + moved:z.2f}", color=colour, **style)
         ax.set_xticks(range(len(arms)), map(step_name, arms))
         ax.set_yticks(range(len(classes)), short_names(classes))
-        ax.set(title=f"sensitivity, untouched → {_ALTERATIONS[way]}")
+        ax.set(title=f"sensitivity, untouched → {_LOOK_CAPTIONS[way]}")
     return figure
 
 
@@ -113,7 +114,7 @@ def _cost(models: pd.DataFrame) -> Figure:
     costs = {"minutes": "training minutes", "weights": "million weights"}
     for ax, (column, name) in zip(axes, costs.items(), strict=True):
         for (stage, backbone), rows in table.groupby(["stage", "backbone"], sort=False):
-            label = f" {short(backbone)}{' (compare)' * (stage == 'compare')}"
+            label = f" {short(backbone)}" + (" (compare)" if stage == "compare" else "")
             style = {"color": GREY, "marker": "x"} if stage == "compare" else {"markersize": 7}
             ax.plot(rows[column], rows["balanced_accuracy"], linestyle="", label=label, **style)
         ax.set(xlabel=name, ylabel="balanced accuracy", xlim=(0, table[column].max() * 1.08))

@@ -5,23 +5,25 @@ from typing import Any
 
 import pandas as pd
 
-from data.diagnoses import spelt_out
-from data.errors import examples
-from data.settings import CONTROL
-from ensemble.intervals import HELPED, HURT, MIN_SEEDS, UNTESTED
-from ensemble.scoring import ALL_CLASSES
-from pipeline.rendering import figure, signed
-from pipeline.report.assessment import FINAL
-from pipeline.report.comparisons import Comparisons
-from pipeline.report.model_summary import MEASURE_NAMES
-from pipeline.report.results import ENSEMBLE, Results
-from pipeline.report.steps import MAIN_MEASURE
+from lesionforge.data.balancing.sources import ADDED_SOURCES, ARMS, CONTROL, sources_of
+from lesionforge.data.errors import examples
+from lesionforge.data.labels.diagnoses import spelt_out
+from lesionforge.ensemble.intervals import HELPED, HURT, MIN_SEEDS, UNTESTED
+from lesionforge.ensemble.scoring import ALL_CLASSES
+from lesionforge.pipeline.pages.rendering import figure, signed
+from lesionforge.pipeline.report.assessment import FINAL
+from lesionforge.pipeline.report.comparisons import Comparisons
+from lesionforge.pipeline.report.model_summary import MEASURE_NAMES
+from lesionforge.pipeline.report.results import ENSEMBLE, Results
+from lesionforge.pipeline.report.steps import MAIN_MEASURE
 
 _STEP_NAMES = {
     CONTROL: "repeating the rare classes' images",
-    "bank": "adding transformed images",
-    "gan": "adding generated images",
-    "bank+gan": "adding both kinds",
+    **{
+        arm: f"adding {' and '.join(source.adjective for source in sources_of(arm))} images"
+        for arm in ARMS
+        if sources_of(arm)
+    },
     ENSEMBLE: "averaging the backbones",
 }
 _NAMED_EFFECTS = 3
@@ -60,11 +62,8 @@ def warnings(results: Results) -> list[str]:
             "images at different rates. The look of an image can then give its class away, so "
             "the comparison never chooses such an arm."
         )
-    if len(
-        names := results.models["backbone"][
-            results.models["weights"].str.contains("random")
-        ].unique()
-    ):
+    from_random = results.models["weights"].str.contains("random")
+    if names := list(results.models["backbone"][from_random].unique()):
         lines.append(f"Random starting weights, not pretrained ones, are in {examples(names, 6)}.")
     return lines
 
@@ -120,7 +119,8 @@ def _arm_sentence(results: Results) -> str:
         why = f"which only a comparison over {MIN_SEEDS} seeds could displace"
     else:
         why = "since no eligible arm clearly beat it on validation"
-    uses = (pd.concat(results.files.sets[arm])["source"] == "gan").any()
+    generated = [source.name for source in ADDED_SOURCES if source.gated]
+    uses = pd.concat(results.files.sets[arm])["source"].isin(generated).any()
     return (
         f"The final model trains on the arm {arm}, {why}. "
         f"It uses {'' if uses else 'no '}generated images."

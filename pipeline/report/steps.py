@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass
 import numpy as np
 import pandas as pd
 
-from ensemble.intervals import paired_effect, verdicts
-from ensemble.metrics import Floats, mean_of_defined
-from ensemble.scoring import ALL_CLASSES, Draws, Scorer
+from lesionforge.ensemble.intervals import paired_effect, verdicts
+from lesionforge.ensemble.metrics import Floats, mean_of_defined
+from lesionforge.ensemble.scoring import ALL_CLASSES, Draws, Scorer
 
 MAIN_MEASURE = "balanced_accuracy"
 CLASS_MEASURES_COMPARED = ("recall", "precision", "f1")

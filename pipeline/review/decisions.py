@@ -4,12 +4,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from data.errors import UserError, examples
-from data.tables import read_named_columns, write_for_users
-from gan.selection import kept
-from pipeline.frames import read_frame, records, write_frame
-from pipeline.storage import write_json
-from pipeline.tasks import Job
+from lesionforge.data.errors import UserError, examples
+from lesionforge.data.labels.tables import read_named_columns, write_for_users
+from lesionforge.data.writing import replacing
 
 COLUMNS = ["generator", "scope", "name", "decision"]
 _WORDS = {"scope": ("sample", "class"), "decision": ("keep", "reject", "auto")}
@@ -37,47 +34,9 @@ def apply(file: Path, folder: Path, samples: pd.DataFrame) -> pd.DataFrame:
             raise UserError(f"This run has no {scope} {examples(unknown)}. Nothing was changed.")
     merged = pd.concat([earlier, new]).drop_duplicates(["scope", "name"], keep="last")
     merged = merged[merged["decision"] != "auto"].sort_values(["scope", "name"])
-    unfinished = folder / ".decisions.tmp"
-    write_for_users(merged, unfinished)
-    unfinished.replace(folder / f"{generator}.csv")
+    with replacing(folder / f"{generator}.csv") as unfinished:
+        write_for_users(merged, unfinished)
     return merged
-
-
-def keep_samples(job: Job) -> None:
-    samples, verdicts = read_frame(job.inputs["scores"]), read_frame(job.inputs["verdicts"])
-    generator = samples["generator"].iloc[0]
-    decisions = stored(job.inputs["decisions"], generator)
-    on_classes, on_samples = (
-        decisions[decisions["scope"] == scope].set_index("name")["decision"].to_dict()
-        for scope in ("class", "sample")
-    )
-    verdicts["review"] = verdicts["label"].map(lambda label: on_classes.get(label, ""))
-    automatic = dict(zip(verdicts["label"], verdicts["verdict"], strict=True))
-    samples["kept"] = kept(samples, automatic | on_classes, on_samples)
-    verdicts["kept"] = verdicts["label"].map(samples.groupby("label")["kept"].sum())
-
-    columns = ["image_id", "label", "parent", "row", "digest"]
-    write_frame(samples[samples["kept"]][columns], job.out / "kept.json")
-    write_frame(verdicts, job.out / "verdicts.json")
-    write_json(job.out / "decisions.json", records(decisions))
-    shown = samples.drop(
-        columns=["digest", "parent", "row", "nearest_row", "orientation", "spread_rank"]
-    )
-    write_for_users(
-        shown.set_index("image_id").reset_index(), job.public("tables/gate_samples.csv")
-    )
-
-    lines = [
-        f"{row.label}: {row.kept} of {row.samples} kept."
-        + (f" {row.reason}" if row.verdict == "reject" else "")
-        + (f" Review says: {row.review}." if row.review else "")
-        for row in verdicts.itertuples()
-    ]
-    if not job.fold and any(
-        path.stem != generator for path in job.inputs["decisions"].glob("*.csv")
-    ):
-        lines.append("Decisions about another generator's samples are stored, and do not apply.")
-    job.say(*lines)
 
 
 def _read(file: Path) -> pd.DataFrame:

@@ -1,15 +1,17 @@
 """Writes `review.html`."""
 
-import numpy as np
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
-from data.images import Pixels, encode, sheet
-from data.selection import Selection
-from data.store import open_pool
-from nets.batches import load_resized
-from pipeline.frames import read_frame, records
-from pipeline.rendering import data_url, render
-from pipeline.storage import read_json
-from pipeline.tasks import Job
+import numpy as np
+import pandas as pd
+
+from lesionforge.data.pixels.images import Pixels, encode, sheet
+from lesionforge.data.pixels.selection import Selection
+from lesionforge.nets.batches import load_resized
+from lesionforge.pipeline.engine.frames import records
+from lesionforge.pipeline.pages.rendering import data_url, render
 
 _SHOWN = [
     *("image_id", "label", "class_probability", "realism", "copy_distance", "problem", "picked"),
@@ -17,21 +19,38 @@ _SHOWN = [
 ]
 
 
-def write_page(job: Job, drawn: bool) -> None:
-    samples, generated = read_frame(job.inputs["scores"]), open_pool(job.inputs["gan"])
+@dataclass(frozen=True)
+class History:
+    """A generator's training: the score of each snapshot, and its samples by class."""
+
+    snapshots: pd.DataFrame
+    sheets: Pixels
+
+    def shown(self) -> list[dict[str, Any]]:
+        best = self.snapshots.index == self.snapshots["kid"].argmin()
+        pictures = [_url(sheet(samples_by_class)) for samples_by_class in self.sheets]
+        return records(self.snapshots.assign(kept=best, sheet=pictures))
+
+
+def write_review_page(
+    path: Path,
+    samples: pd.DataFrame,
+    verdicts: pd.DataFrame,
+    generated: Pixels,
+    real_pool: Pixels,
+    applied: list[dict[str, str]],
+    history: History | None,
+    drawn: bool,
+) -> None:
     rows = np.unique(samples["nearest_row"])
     # At the samples' own size: the fair comparison, and the least of a patient that will do.
-    real = load_resized(Selection.of(open_pool(job.inputs["real"]), rows), generated.shape[1])
-    snapshots = read_frame(job.inputs["snapshots"])
-    sheets = np.load(job.inputs["sheets"])
-    verdicts = read_frame(job.inputs["verdicts"])
+    real = load_resized(Selection.of(real_pool, rows), generated.shape[1])
     render(
         "review.html",
-        job.public("review.html"),
+        path,
         drawn=drawn,
         verdicts=records(verdicts),
-        snapshots=records(snapshots.assign(kept=snapshots.index == snapshots["kid"].argmin())),
-        sheets=[_url(sheet(samples_by_class)) for samples_by_class in sheets],
+        snapshots=history.shown() if history else [],
         data={
             "generator": samples["generator"].iloc[0],
             "classes": records(verdicts[["label", "verdict"]]),
@@ -40,7 +59,7 @@ def write_page(job: Job, drawn: bool) -> None:
             "real": dict(
                 zip(rows.tolist(), map(_url, real.permute(0, 2, 3, 1).numpy()), strict=True)
             ),
-            "applied": read_json(job.inputs["decided"]),
+            "applied": applied,
         },
     )
 

@@ -1,1 +1,1 @@
-"""The functions that tasks run. Each reads `job.inputs` and writes under `job.out`."""
+"""The functions that tasks run. Each reads the paths that it is given, and writes in `job.out`."""

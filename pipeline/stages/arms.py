@@ -1,37 +1,44 @@
 """The compare stage around its members: each arm's training set, and the choice among them."""
 
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
-from data.balancing import build_training_set
-from data.settings import CONTROL, Arm, BalanceSettings
-from ensemble.choice import choose_arm
-from ensemble.metrics import Floats
-from pipeline.frames import (
+from lesionforge.data.balancing.sources import CONTROL, Arm, sources_with_stand_ins
+from lesionforge.data.balancing.training_sets import build_training_set
+from lesionforge.data.settings import BalanceSettings
+from lesionforge.ensemble.choice import choose_arm
+from lesionforge.ensemble.metrics import Floats
+from lesionforge.pipeline.engine.frames import (
     group_numbers,
     label_numbers,
     read_frame,
     records,
     write_frame,
 )
-from pipeline.members import Member
-from pipeline.stages.member_results import MemberResults, grouped
-from pipeline.storage import write_json
-from pipeline.tasks import Job
+from lesionforge.pipeline.engine.jobs import Job
+from lesionforge.pipeline.engine.storage import write_json
+from lesionforge.pipeline.plan.members import Member
+from lesionforge.pipeline.report.member_results import MemberResults, grouped
 
 
-def weigh_images(job: Job, arm: Arm, balance: dict[str, Any]) -> None:
-    tables = {name: read_frame(path) for name, path in job.inputs.items()}
-    table = build_training_set(
-        arm, tables["train"], tables.get("bank"), tables.get("kept"), BalanceSettings(**balance)
-    )
+def weigh_images(
+    job: Job, train_path: Path, added: Mapping[str, Path], arm: Arm, balance: dict[str, Any]
+) -> None:
+    """`added` holds a table for each source that the arm draws from, in their order."""
+    sources = [source.name for source in sources_with_stand_ins(arm)]
+    tables = dict(zip(sources, map(read_frame, added.values()), strict=True))
+    table = build_training_set(arm, read_frame(train_path), tables, BalanceSettings(**balance))
     write_frame(table, job.out / "training_set.json")
 
 
-def choose(job: Job, members: list[Member]) -> None:
+def choose(
+    job: Job, member_files: Mapping[str, Path], val_path: Path, members: list[Member]
+) -> None:
     if not members:
         write_json(job.out / "choice.json", {"arm": CONTROL, "evidence": []})
         return
-    results, validation = MemberResults(job.inputs, members), read_frame(job.inputs["val"])
+    results, validation = MemberResults(member_files, members), read_frame(val_path)
     probabilities: dict[str, list[Floats]] = {
         arm: [results.mean(folds, "val") for folds in grouped(own, lambda m: m.seed).values()]
         for arm, own in results.by_arm.items()

@@ -1,26 +1,37 @@
 """The ensemble stage: each arm's mean, its calibration, and the final predictions."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from data.settings import Arm
-from data.tables import write_for_users
-from ensemble.decision import Decider
-from ensemble.settings import DecisionRule
-from pipeline.frames import label_numbers, read_frame
-from pipeline.members import Member
-from pipeline.stages.member_results import MemberResults
-from pipeline.storage import read_json, write_json
-from pipeline.tasks import Job
+from lesionforge.data.balancing.sources import Arm
+from lesionforge.data.labels.tables import write_for_users
+from lesionforge.ensemble.decision import Decider
+from lesionforge.ensemble.settings import DecisionRule
+from lesionforge.pipeline.engine.frames import label_numbers, read_frame
+from lesionforge.pipeline.engine.jobs import Job
+from lesionforge.pipeline.engine.storage import read_json, write_json
+from lesionforge.pipeline.plan.members import Member
+from lesionforge.pipeline.report.member_results import MemberResults
 
 
 def combine(
-    job: Job, members: list[Member], final_arm: Arm, decision: DecisionRule, sensitivity: float
+    job: Job,
+    member_files: Mapping[str, Path],
+    val_path: Path,
+    test_path: Path,
+    malignant_path: Path,
+    members: list[Member],
+    final_arm: Arm,
+    decision: DecisionRule,
+    sensitivity: float,
 ) -> None:
-    results, malignant = MemberResults(job.inputs, members), read_json(job.inputs["malignant"])
-    parts = {split: read_frame(job.inputs[split]).assign(split=split) for split in ("val", "test")}
+    results, malignant = MemberResults(member_files, members), read_json(malignant_path)
+    paths = {"val": val_path, "test": test_path}
+    parts = {split: read_frame(path).assign(split=split) for split, path in paths.items()}
     labels, deciders = label_numbers(parts["val"], results.classes), {}
     for arm, own in results.by_arm.items():
         mean = results.mean(own, "val")

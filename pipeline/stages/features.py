@@ -1,39 +1,48 @@
 """Work on whole pools that members share, and the members that sit on frozen features."""
 
 import time
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from data.sampling import cap_per_class
-from data.seeds import derive_rng
-from data.selection import Selection
-from data.store import open_pool, write_pool
-from ensemble.finetune import CURVE_COLUMNS
-from ensemble.settings import FeatureRecipe
-from nets.features import FeatureExtractor, Features
-from nets.settings import Backbone, Precision
-from pipeline.frames import classes_of, label_numbers, read_frame, write_frame
-from pipeline.stages.training_job import own_compute
-from pipeline.storage import read_json, write_json
-from pipeline.tasks import Job
+from lesionforge.data.pixels.selection import Selection
+from lesionforge.data.pixels.store import open_pool, write_pool
+from lesionforge.data.sampling import cap_per_class
+from lesionforge.data.seeds import derive_rng
+from lesionforge.ensemble.finetune import CURVE_COLUMNS
+from lesionforge.ensemble.settings import FeatureRecipe
+from lesionforge.nets.features import FeatureExtractor, Features
+from lesionforge.nets.settings import Backbone, Precision
+from lesionforge.pipeline.engine.frames import classes_of, label_numbers, read_frame, write_frame
+from lesionforge.pipeline.engine.jobs import Job
+from lesionforge.pipeline.engine.storage import read_json, write_json
+from lesionforge.pipeline.stages.training_job import own_compute
 
 _CHUNK = 256
 
 
-def prepare_pool(job: Job, steps: list[str]) -> None:
-    from data.preprocessing import preprocess_all
+def prepare_pool(job: Job, images_path: Path, steps: list[str]) -> None:
+    from lesionforge.data.pixels.preprocessing import preprocess_all
 
-    pool = open_pool(job.inputs["images"])
-    images = preprocess_all(Selection.of(pool), steps, job.threads)
-    write_pool(job.out / "images.npy", images, len(pool), pool.shape[1], job.progress)
+    pool = open_pool(images_path)
+    images = Selection.of(pool)
+    write_pool(
+        job.out / "images.npy",
+        lambda rows: preprocess_all(images.take(rows), steps),
+        len(pool),
+        pool.shape[1],
+        job.threads,
+        job.counter(len(pool)),
+    )
 
 
 def extract_features(
-    job: Job, frozen: Backbone, size: int, precision: Precision, threads: int
+    job: Job, images_path: Path, frozen: Backbone, size: int, precision: Precision, threads: int
 ) -> None:
-    start, images = time.monotonic(), Selection.of(open_pool(job.inputs["images"]))
+    start, images = time.monotonic(), Selection.of(open_pool(images_path))
     extract = FeatureExtractor(frozen, size, own_compute(job.device, precision, threads))
     chunks = []
     for number, chunk in enumerate(images.chunks(_CHUNK)):
@@ -45,15 +54,24 @@ def extract_features(
     write_json(job.out / "cost.json", {"seconds": time.monotonic() - start, "parameters": weights})
 
 
-def fit_head(job: Job, member: FeatureRecipe, seed: int) -> None:
-    from ensemble.feature_member import MAX_TRAINING_IMAGES, FeatureMember
+def fit_head(
+    job: Job,
+    training_set_path: Path,
+    val_path: Path,
+    test_images_path: Path,
+    frozen: Mapping[str, Path],
+    member: FeatureRecipe,
+    seed: int,
+) -> None:
+    """`frozen` holds, for backbone number N, each source's features, `body N` and `cost N`."""
+    from lesionforge.ensemble.feature_member import MAX_TRAINING_IMAGES, FeatureMember
 
     start, numbers = time.monotonic(), range(len(member.backbones))
-    table, val, test = (read_frame(job.inputs[n]) for n in ("training set", "val", "test images"))
+    table, val, test = map(read_frame, (training_set_path, val_path, test_images_path))
 
     def features(rows: pd.DataFrame) -> Features:
         """Sources follow one another in a training set, so their order holds."""
-        files = {s: [job.inputs[f"{s} {n}"] for n in numbers] for s in rows["source"].unique()}
+        files = {s: [frozen[f"{s} {n}"] for n in numbers] for s in rows["source"].unique()}
         parts = [
             np.hstack([np.load(f, mmap_mode="r")[own["row"].to_numpy()] for f in files[source]])
             for source, own in rows.groupby("source", sort=False)
@@ -76,7 +94,7 @@ def fit_head(job: Job, member: FeatureRecipe, seed: int) -> None:
     np.save(job.out / "val.npy", model(features(val)))
     np.save(job.out / "test.npy", model(features(test)))
     write_frame(pd.DataFrame(columns=CURVE_COLUMNS), job.out / "curve.json")
-    costs = [read_json(job.inputs[f"cost {number}"]) for number in numbers]
+    costs = [read_json(frozen[f"cost {number}"]) for number in numbers]
     summary: dict[str, Any] = {
         "model": "+".join(backbone.timm_name for backbone in member.backbones),
         "weights": "+".join(dict.fromkeys(backbone.start for backbone in member.backbones)),

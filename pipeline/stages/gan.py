@@ -1,36 +1,52 @@
 """The gan stage: train the generator, then draw the samples that the gate will judge."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 
-from data.images import Pixels, encode, sheet
-from data.selection import Selection
-from data.store import open_pool, write_pool
-from gan.generator import load_generator, sample, save_generator
-from gan.judge import Judge, RealImages
-from gan.settings import GanSettings
-from gan.training import rows_to_learn_from, train_gan
-from nets.settings import Backbone, Precision
-from pipeline.frames import classes_of, group_numbers, label_numbers, read_frame, write_frame
-from pipeline.stages.training_job import Checkpoints, own_compute
-from pipeline.storage import file_digest, write_atomically, write_json
-from pipeline.tasks import Job
+from lesionforge.data.pixels.images import Pixels, encode, sheet
+from lesionforge.data.pixels.selection import Selection
+from lesionforge.data.pixels.store import open_pool, write_pool
+from lesionforge.data.writing import write_atomically
+from lesionforge.gan.generator import load_generator, sample, save_generator
+from lesionforge.gan.judge import Judge, RealImages
+from lesionforge.gan.settings import GanSettings
+from lesionforge.gan.training import rows_to_learn_from, train_gan
+from lesionforge.nets.settings import Backbone, Precision
+from lesionforge.pipeline.engine.frames import (
+    classes_of,
+    group_numbers,
+    label_numbers,
+    read_frame,
+    write_frame,
+)
+from lesionforge.pipeline.engine.jobs import Job
+from lesionforge.pipeline.engine.storage import file_digest, write_json
+from lesionforge.pipeline.stages.training_job import Checkpoints, own_compute
 
 
-def learnt_images(job: Job) -> tuple[pd.DataFrame, RealImages]:
+def learnt_images(train_path: Path, real_path: Path) -> tuple[pd.DataFrame, RealImages]:
     """The training images that the GAN sees."""
-    table = read_frame(job.inputs["train"])
+    table = read_frame(train_path)
     labels = label_numbers(table, classes_of(table))
-    images = Selection.from_table({"real": open_pool(job.inputs["real"])}, table)
+    images = Selection.from_table({"real": open_pool(real_path)}, table)
     rows = rows_to_learn_from(labels)
     return table.iloc[rows], RealImages(images, labels, group_numbers(table)).take(rows)
 
 
 def train(
-    job: Job, gan: GanSettings, judge: Backbone, reference: int, precision: Precision, threads: int
+    job: Job,
+    train_path: Path,
+    real_path: Path,
+    gan: GanSettings,
+    judge: Backbone,
+    reference: int,
+    precision: Precision,
+    threads: int,
 ) -> None:
     compute, checkpoints = own_compute(job.device, precision, threads), Checkpoints(job)
-    table, real = learnt_images(job)
+    table, real = learnt_images(train_path, real_path)
     score = Judge(real, judge, reference, gan.size, compute).snapshot_score
 
     def save_sheet(kimg: float, samples: Pixels) -> None:
@@ -47,17 +63,19 @@ def train(
     write_json(job.out / "summary.json", {"seconds": checkpoints.seconds})
 
 
-def draw_samples(job: Job, count: int, precision: Precision, threads: int) -> None:
+def draw_samples(
+    job: Job, generator_path: Path, count: int, precision: Precision, threads: int
+) -> None:
     compute = own_compute(job.device, precision, threads)
-    generator, classes = load_generator(job.inputs["generator"])
+    generator, classes = load_generator(generator_path)
     per_class, size = max(8, count // len(classes)), generator.settings.size
     samples = sample(generator.to(compute.device), per_class, generator.settings.seed, compute)
     images = samples.reshape(-1, size, size, 3)
-    digests = write_pool(job.out / "images.npy", images, len(images), size)
+    digests = write_pool(job.out / "images.npy", lambda rows: images[rows], len(images), size)
     table = pd.DataFrame({"label": np.repeat(classes, per_class), "digest": digests}).assign(
         # Named by content, so that a review decision can never land on another picture.
         image_id=[f"gan_{digest[:12]}_{row % per_class}" for row, digest in enumerate(digests)],
-        generator="generator_" + file_digest(job.inputs["generator"])[:12],
+        generator="generator_" + file_digest(generator_path)[:12],
         parent="",
         row=range(len(digests)),
     )

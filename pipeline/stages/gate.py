@@ -1,23 +1,34 @@
 """The gate stage's automatic part."""
 
+from pathlib import Path
+
 import pandas as pd
 
-from data.store import open_pool
-from gan.gate import run_gate
-from gan.selection import picked
-from gan.settings import GateSettings
-from nets.settings import Precision
-from pipeline.frames import classes_of, label_numbers, read_frame, write_frame
-from pipeline.stages.gan import learnt_images
-from pipeline.stages.training_job import own_compute
-from pipeline.tasks import Job
+from lesionforge.data.pixels.store import open_pool
+from lesionforge.gan.gate import run_gate
+from lesionforge.gan.selection import picked
+from lesionforge.gan.settings import GateSettings
+from lesionforge.nets.settings import Precision
+from lesionforge.pipeline.engine.frames import classes_of, label_numbers, read_frame, write_frame
+from lesionforge.pipeline.engine.jobs import Job
+from lesionforge.pipeline.stages.gan import learnt_images
+from lesionforge.pipeline.stages.training_job import own_compute
 
 
-def judge_samples(job: Job, gate: GateSettings, precision: Precision, threads: int) -> None:
-    training, real = learnt_images(job)
-    samples, classes = read_frame(job.inputs["samples"]), classes_of(training)
+def judge_samples(
+    job: Job,
+    train_path: Path,
+    real_path: Path,
+    samples_path: Path,
+    pool_path: Path,
+    gate: GateSettings,
+    precision: Precision,
+    threads: int,
+) -> None:
+    training, real = learnt_images(train_path, real_path)
+    samples, classes = read_frame(samples_path), classes_of(training)
     scores, verdicts = run_gate(
-        open_pool(job.inputs["gan"]),
+        open_pool(pool_path),
         label_numbers(samples, classes),
         real,
         classes,

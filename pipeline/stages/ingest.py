@@ -1,23 +1,24 @@
 """The ingest stage: labels, pixels, and which images are usable."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import pandas as pd
 
-from data.diagnoses import malignant_classes
-from data.errors import examples
-from data.files import DataFiles
-from data.groups import screen
-from data.labelling import find_samples
-from data.licences import is_ham10000, licence_of
-from data.samples import OWN_COLUMNS, Samples
-from data.settings import LabelSettings
-from data.store import build_store
-from data.subgroups import subgroup_columns
-from data.tables import write_for_users
-from pipeline.frames import classes_of, read_frame, write_frame
-from pipeline.storage import read_json, write_json
-from pipeline.tasks import Job
+from lesionforge.data.errors import examples
+from lesionforge.data.labels.diagnoses import malignant_classes
+from lesionforge.data.labels.labelling import find_samples
+from lesionforge.data.labels.licences import is_ham10000, licence_of
+from lesionforge.data.labels.samples import OWN_COLUMNS, Samples
+from lesionforge.data.labels.subgroups import subgroup_columns
+from lesionforge.data.labels.tables import write_for_users
+from lesionforge.data.pixels.store import build_store
+from lesionforge.data.settings import LabelSettings
+from lesionforge.data.sources.files import DataFiles
+from lesionforge.data.splitting.groups import screen
+from lesionforge.pipeline.engine.frames import classes_of, read_frame, write_frame
+from lesionforge.pipeline.engine.jobs import Job
+from lesionforge.pipeline.engine.storage import read_json, write_json
 
 UNGROUPED = (
     "No patient or lesion ids were found. If one lesion has several images, they may lie on both "
@@ -25,24 +26,28 @@ UNGROUPED = (
 )
 
 
-def read_labels(job: Job, labels: LabelSettings) -> None:
-    with DataFiles(job.inputs["data"]) as files:
-        samples = find_samples(files, job.inputs.get("labels"), labels)
+def read_labels(
+    job: Job, data_path: Path, labels: LabelSettings, labels_path: Path | None = None
+) -> None:
+    with DataFiles(data_path) as files:
+        samples = find_samples(files, labels_path, labels)
     write_frame(samples.table, job.out / "samples.json")
     write_json(job.out / "images.json", samples.table["path"].tolist())
     write_json(job.out / "findings.json", {"notes": samples.notes, "excluded": samples.excluded})
 
 
-def decode_images(job: Job, image_size: int) -> None:
-    names, store = read_json(job.inputs["images"]), job.out / "images.npy"
-    with DataFiles(job.inputs["data"]) as files:
-        decoded = build_store(store, names, files.read, image_size, job.threads, job.progress)
+def decode_images(job: Job, data_path: Path, images_path: Path, image_size: int) -> None:
+    names, store = read_json(images_path), job.out / "images.npy"
+    with DataFiles(data_path) as files:
+        decoded = build_store(
+            store, names, files.read, image_size, job.threads, job.counter(len(names))
+        )
     write_frame(decoded, job.out / "decoded.json")
 
 
-def screen_images(job: Job) -> None:
-    samples = Samples(read_frame(job.inputs["samples"]), **read_json(job.inputs["findings"]))
-    usable, unusable = screen(samples.table, read_frame(job.inputs["decoded"]))
+def screen_images(job: Job, samples_path: Path, findings_path: Path, decoded_path: Path) -> None:
+    samples = Samples(read_frame(samples_path), **read_json(findings_path))
+    usable, unusable = screen(samples.table, read_frame(decoded_path))
     excluded, notes = left_out(samples.excluded, unusable)
     findings = {
         "notes": samples.notes + notes,
@@ -73,12 +78,11 @@ def left_out(
     ]
 
 
-def find_names(job: Job, malignant: list[str], subgroups: list[str]) -> None:
+def find_names(job: Job, findings_path: Path, malignant: list[str], subgroups: list[str]) -> None:
     """The classes and columns that the report will need; a wrong name stops the run early."""
-    findings = read_json(job.inputs["findings"])
+    findings = read_json(findings_path)
     write_json(job.out / "subgroups.json", subgroup_columns(findings["columns"], subgroups))
-    write_json(
-        job.out / "malignant.json", found := malignant_classes(findings["classes"], malignant)
-    )
+    found = malignant_classes(findings["classes"], malignant)
+    write_json(job.out / "malignant.json", found)
     if found:
         job.say(f"Counted as malignant: {', '.join(found)}.")

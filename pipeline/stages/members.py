@@ -1,22 +1,29 @@
 """One member: a backbone trained on one arm with one seed. `compare` and `train` both run this."""
 
+from collections.abc import Mapping
+from pathlib import Path
+
 import numpy as np
 
-from data.selection import Selection
-from data.store import open_pool
-from ensemble.classifier import Predictor, save_classifier
-from ensemble.feed import TrainingSet
-from ensemble.finetune import Validation, fit
-from ensemble.settings import AugmentSettings, Recipe
-from nets.settings import Precision
-from pipeline.frames import classes_of, label_numbers, read_frame, write_frame
-from pipeline.stages.training_job import Checkpoints, own_compute
-from pipeline.storage import write_json
-from pipeline.tasks import Job
+from lesionforge.data.pixels.selection import Selection
+from lesionforge.data.pixels.store import open_pool
+from lesionforge.ensemble.classifier import Predictor, save_classifier
+from lesionforge.ensemble.feed import TrainingSet
+from lesionforge.ensemble.finetune import Validation, fit
+from lesionforge.ensemble.settings import AugmentSettings, Recipe
+from lesionforge.nets.settings import Precision
+from lesionforge.pipeline.engine.frames import classes_of, label_numbers, read_frame, write_frame
+from lesionforge.pipeline.engine.jobs import Job
+from lesionforge.pipeline.engine.storage import write_json
+from lesionforge.pipeline.stages.training_job import Checkpoints, own_compute
 
 
 def train_member(
     job: Job,
+    training_set_path: Path,
+    val_path: Path,
+    test_images_path: Path,
+    pools: Mapping[str, Path],
     recipe: Recipe,
     augment: AugmentSettings,
     seed: int,
@@ -24,16 +31,16 @@ def train_member(
     threads: int,
 ) -> None:
     compute, checkpoints = own_compute(job.device, precision, threads), Checkpoints(job)
-    table, val, test = (read_frame(job.inputs[n]) for n in ("training set", "val", "test images"))
-    pools = {source: open_pool(job.inputs[source]) for source in table["source"].unique()}
+    table, val, test = map(read_frame, (training_set_path, val_path, test_images_path))
+    opened = {source: open_pool(pools[source]) for source in table["source"].unique()}
     classes = classes_of(table)
     training = TrainingSet(
-        Selection.from_table(pools, table),
+        Selection.from_table(opened, table),
         label_numbers(table, classes),
         table["weight"].to_numpy(float),
         table["late_weight"].to_numpy(float),
     )
-    validation = Validation(Selection.from_table(pools, val), label_numbers(val, classes))
+    validation = Validation(Selection.from_table(opened, val), label_numbers(val, classes))
     model, curve = fit(
         recipe,
         augment,
@@ -57,12 +64,7 @@ def train_member(
     write_frame(curve, job.out / "curve.json")
     write_json(job.out / "summary.json", summary)
 
-    predictor, done = Predictor(model, compute), 0
-
-    def count(images: int) -> None:
-        nonlocal done
-        done += images
-        job.progress(done, len(val) + len(test), "predicting")
-
+    predictor = Predictor(model, compute)
+    count = job.counter(len(val) + len(test), "predicting")
     for name, part in {"val": val, "test": test}.items():
-        np.save(job.out / f"{name}.npy", predictor(Selection.from_table(pools, part), count))
+        np.save(job.out / f"{name}.npy", predictor(Selection.from_table(opened, part), count))

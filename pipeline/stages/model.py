@@ -1,57 +1,83 @@
 """What the final model needs besides its members, and what shows how it errs."""
 
 import shutil
+from collections.abc import Mapping
 from dataclasses import asdict
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from data.overlap import id_hashes
-from data.sampling import cap_per_class
-from data.seeds import derive_rng
-from data.selection import Selection
-from data.store import open_pool
-from ensemble.committee import Committee
-from ensemble.novelty import Novelty
-from nets.settings import Backbone, Precision
-from pipeline.frames import classes_of, label_numbers, read_frame
-from pipeline.members import Member
-from pipeline.model_files import CARD, DESCRIPTION, FORMAT_VERSION, NOVELTY, SEEN_IDS, SEEN_PICTURES
-from pipeline.report.assessment import Assessment
-from pipeline.report.card import write_card
-from pipeline.report.mistakes import confident_mistakes
-from pipeline.stages.member_results import MemberResults
-from pipeline.stages.training_job import own_compute
-from pipeline.storage import read_json, write_json
-from pipeline.tasks import Job
+from lesionforge.data.pixels.selection import Selection
+from lesionforge.data.pixels.store import open_pool
+from lesionforge.data.sampling import cap_per_class
+from lesionforge.data.seeds import derive_rng
+from lesionforge.data.splitting.overlap import id_hashes
+from lesionforge.ensemble.committee import Committee
+from lesionforge.ensemble.novelty import Novelty
+from lesionforge.nets.settings import Backbone, Precision
+from lesionforge.pipeline.engine.frames import classes_of, label_numbers, read_frame
+from lesionforge.pipeline.engine.jobs import Job
+from lesionforge.pipeline.engine.storage import read_json, write_json
+from lesionforge.pipeline.models.files import (
+    CARD,
+    DESCRIPTION,
+    FORMAT_VERSION,
+    NOVELTY,
+    SEEN_IDS,
+    SEEN_PICTURES,
+)
+from lesionforge.pipeline.plan.members import Member
+from lesionforge.pipeline.report.assessment import Assessment
+from lesionforge.pipeline.report.card import write_card
+from lesionforge.pipeline.report.member_results import MemberResults, read_deciders
+from lesionforge.pipeline.report.mistakes import confident_mistakes
+from lesionforge.pipeline.stages.training_job import own_compute
 
 _USUAL_IMAGES = 5000
 
 
-def fit_novelty(job: Job, backbone: Backbone, precision: Precision, threads: int) -> None:
-    pools = {"real": open_pool(job.inputs["real"])}
+def fit_novelty(
+    job: Job,
+    train_path: Path,
+    val_path: Path,
+    test_images_path: Path,
+    real_path: Path,
+    backbone: Backbone,
+    precision: Precision,
+    threads: int,
+) -> None:
+    pools = {"real": open_pool(real_path)}
 
-    def sample(part: str) -> Selection:
-        table = read_frame(job.inputs[part])
+    def sample(part: str, path: Path) -> Selection:
+        table = read_frame(path)
         labels, rng = label_numbers(table, classes_of(table)), derive_rng("usual", part)
         rows = cap_per_class(labels, _USUAL_IMAGES // (labels.max() + 1), rng)
         return Selection.from_table(pools, table.iloc[rows])
 
     compute = own_compute(job.device, precision, threads)
-    novelty = Novelty.fit(backbone, sample("train"), sample("val"), compute)
-    novelty.save(job.out / NOVELTY)
-    test = Selection.from_table(pools, read_frame(job.inputs["test_images"]))
+    novelty = Novelty.fit(backbone, sample("train", train_path), sample("val", val_path), compute)
+    novelty.extract.save(job.out / NOVELTY)
+    test = Selection.from_table(pools, read_frame(test_images_path))
     np.save(job.out / "test.npy", novelty(test))
 
 
-def picture_mistakes(job: Job, members: list[Member], count: int) -> None:
+def picture_mistakes(
+    job: Job,
+    member_files: Mapping[str, Path],
+    test_path: Path,
+    deciders_path: Path,
+    real_path: Path,
+    members: list[Member],
+    count: int,
+) -> None:
     compute = own_compute(job.device, "float32", job.threads)
-    results, test = MemberResults(job.inputs, members), read_frame(job.inputs["test"])
+    results, test = MemberResults(member_files, members), read_frame(test_path)
     mistakes = confident_mistakes(
         test,
-        Selection.from_table({"real": open_pool(job.inputs["real"])}, test),
+        Selection.from_table({"real": open_pool(real_path)}, test),
         results.mean(members),
-        results.deciders[members[0].arm],
+        read_deciders(deciders_path)[members[0].arm],
         Committee(list(map(results.stored, members)), compute),
         count,
     )
@@ -60,6 +86,14 @@ def picture_mistakes(job: Job, members: list[Member], count: int) -> None:
 
 def describe_model(
     job: Job,
+    member_files: Mapping[str, Path],
+    test_path: Path,
+    deciders_path: Path,
+    usable_path: Path,
+    findings_path: Path,
+    split_warnings_path: Path,
+    hashes_path: Path,
+    novelty_path: Path,
     members: list[Member],
     drawn: bool,
     image_size: int,
@@ -67,8 +101,8 @@ def describe_model(
     precision: Precision,
 ) -> None:
     """Everything that an export holds, except the members' weights."""
-    results, usable = MemberResults(job.inputs, members), read_frame(job.inputs["usable"])
-    decider = results.deciders[members[0].arm]
+    results, usable = MemberResults(member_files, members), read_frame(usable_path)
+    decider = read_deciders(deciders_path)[members[0].arm]
     description = {
         "format": FORMAT_VERSION,
         "image_size": image_size,
@@ -81,18 +115,18 @@ def describe_model(
         ],
     }
     write_json(job.out / DESCRIPTION, description)
-    shutil.copyfile(job.inputs["novelty"], job.out / NOVELTY)
+    shutil.copyfile(novelty_path, job.out / NOVELTY)
     seen = (usable["split"] != "test").to_numpy()
     np.save(job.out / SEEN_IDS, np.sort(id_hashes(usable["image_id"][seen])))
-    np.save(job.out / SEEN_PICTURES, np.load(job.inputs["hashes"])[seen])
+    np.save(job.out / SEEN_PICTURES, np.load(hashes_path)[seen])
 
     outputs = [(member.backbone, results.output(member)) for member in members]
     summaries = [vars(m) | read_json(results.file(m, "summary.json")) for m in members]
-    findings = read_json(job.inputs["findings"])
-    findings["warnings"] += read_json(job.inputs["split warnings"])
+    findings = read_json(findings_path)
+    findings["warnings"] += read_json(split_warnings_path)
     write_card(
         job.out / CARD,
-        Assessment(decider, read_frame(job.inputs["test"]), outputs),
+        Assessment(decider, read_frame(test_path), outputs),
         usable,
         pd.DataFrame(summaries),
         findings | {"licence": licence or findings["licence"], "drawn": drawn, "size": image_size},

@@ -1,50 +1,49 @@
 """The shortcut check: does an arm's model change its mind when a real image only looks made?"""
 
+from collections.abc import Mapping
 from dataclasses import asdict
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from data.bank import transform
-from data.sampling import cap_per_class
-from data.seeds import derive_rng
-from data.selection import Selection
-from data.settings import BankSettings
-from data.store import open_pool
-from ensemble.committee import Committee
-from ensemble.intervals import paired_effect
-from ensemble.scoring import Scorer
-from nets.batches import load_resized
-from nets.settings import Precision
-from pipeline.frames import group_numbers, label_numbers, read_frame, write_frame
-from pipeline.members import Member
-from pipeline.stages.member_results import MemberResults
-from pipeline.stages.training_job import own_compute
-from pipeline.tasks import Job
+from lesionforge.data.balancing.sources import ADDED_SOURCES
+from lesionforge.data.pixels.selection import Selection
+from lesionforge.data.pixels.store import open_pool
+from lesionforge.data.sampling import cap_per_class
+from lesionforge.data.seeds import derive_rng
+from lesionforge.ensemble.committee import Committee
+from lesionforge.ensemble.intervals import paired_effect
+from lesionforge.ensemble.scoring import Scorer
+from lesionforge.nets.settings import Precision
+from lesionforge.pipeline.engine.frames import group_numbers, label_numbers, read_frame, write_frame
+from lesionforge.pipeline.engine.jobs import Job
+from lesionforge.pipeline.plan.members import Member
+from lesionforge.pipeline.plan.supply import module_of
+from lesionforge.pipeline.report.member_results import MemberResults
+from lesionforge.pipeline.stages.training_job import own_compute
 
 _IMAGES = 700
 
 
 def check_shortcuts(
     job: Job,
+    member_files: Mapping[str, Path],
+    test_path: Path,
+    real_path: Path,
     members: list[Member],
-    bank: BankSettings,
-    gan_size: int,
     precision: Precision,
     threads: int,
+    **look_settings: Any,
 ) -> None:
-    compute, results = (
-        own_compute(job.device, precision, threads),
-        MemberResults(job.inputs, members),
-    )
-    classes, test = results.classes, read_frame(job.inputs["test"])
+    compute = own_compute(job.device, precision, threads)
+    results = MemberResults(member_files, members)
+    classes, test = results.classes, read_frame(test_path)
     labels = label_numbers(test, classes)
     rows = cap_per_class(labels, max(4, _IMAGES // len(classes)), derive_rng("shortcuts"))
-    real = Selection.from_table({"real": open_pool(job.inputs["real"])}, test.iloc[rows])
-    altered = {
-        "bank": np.stack(list(transform(real, bank))),
-        "small": load_resized(real, gan_size).permute(0, 2, 3, 1).numpy(),
-    }
+    real = Selection.from_table({"real": open_pool(real_path)}, test.iloc[rows])
+    altered = {s.look: module_of(s).imitate(real, look_settings) for s in ADDED_SOURCES}
     score = Scorer(classes, labels[rows], group_numbers(test.iloc[rows]))
     untouched = np.stack([score(results.output(member)[rows])["recall"] for member in members])
     committee = Committee(list(map(results.stored, members)), compute)

@@ -1,27 +1,31 @@
 """The split stage. Later tasks get only the part that they may see."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 
-from data.near_duplicates import near_pairs, picture_hashes
-from data.selection import Selection
-from data.settings import SPLITS, SplitSettings
-from data.split import assign_folds, assign_splits, read_split_file
-from data.store import open_pool
-from data.tables import write_for_users
-from pipeline.frames import read_frame, write_frame
-from pipeline.members import in_fold
-from pipeline.storage import write_json
-from pipeline.tasks import Job
+from lesionforge.data.labels.tables import write_for_users
+from lesionforge.data.pixels.selection import Selection
+from lesionforge.data.pixels.store import open_pool
+from lesionforge.data.settings import SPLITS, SplitSettings
+from lesionforge.data.splitting.near_duplicates import near_pairs, picture_hashes
+from lesionforge.data.splitting.split import assign_folds, assign_splits, read_split_file
+from lesionforge.pipeline.engine.frames import read_frame, write_frame
+from lesionforge.pipeline.engine.jobs import Job
+from lesionforge.pipeline.engine.storage import write_json
+from lesionforge.pipeline.plan.members import in_fold
 
 _MANIFEST = ["image_id", "path", "label", "group", "split"]
 _STORED = ["row", "digest"]
 
 
-def split_images(job: Job, split: SplitSettings) -> None:
-    table = read_frame(job.inputs["usable"])
-    if "split_file" in job.inputs:
-        given = read_split_file(job.inputs["split_file"], table)
+def split_images(
+    job: Job, usable_path: Path, split: SplitSettings, split_file_path: Path | None = None
+) -> None:
+    table = read_frame(usable_path)
+    if split_file_path:
+        given = read_split_file(split_file_path, table)
     else:
         given = table["split"] if split.keep_given else pd.Series("", table.index)
     units = table.assign(group=table["digest"]) if split.by == "image" else table
@@ -32,13 +36,13 @@ def split_images(job: Job, split: SplitSettings) -> None:
         table["fold"] = assign_folds(units[~test], split).reindex(table.index, fill_value=0)
 
     parts = _parts(table, split.folds)
-    _write_tables(job, table, parts, ["fold"] * bool(split.folds))
+    _write_tables(job, table, parts, ["fold"] if split.folds else [])
     sizes = {name: len(parts.get(in_fold(name, 1), parts.get(name, ()))) for name in SPLITS}
     write_json(job.out / "sizes.json", sizes)
     warnings = [_shared_lesions(table)] if split.by == "image" else []
     write_json(job.out / "warnings.json", warnings)
     how = "As given" if (given != "").any() else f"By {split.by}, stratified"
-    each = f", in the first of {split.folds} folds" * bool(split.folds)
+    each = f", in the first of {split.folds} folds" if split.folds else ""
     job.say(
         f"{how}{each}: {', '.join(f'{name} {size:,}' for name, size in sizes.items())}.", *warnings
     )
@@ -76,10 +80,10 @@ def _shared_lesions(table: pd.DataFrame) -> str:
     )
 
 
-def list_near_duplicates(job: Job) -> None:
+def list_near_duplicates(job: Job, usable_path: Path, real_path: Path) -> None:
     """Listed and not merged: two different lesions can look nearly the same."""
-    table = read_frame(job.inputs["usable"])
-    hashes = picture_hashes(Selection.of(open_pool(job.inputs["real"]), table["row"].to_numpy()))
+    table = read_frame(usable_path)
+    hashes = picture_hashes(Selection.of(open_pool(real_path), table["row"].to_numpy()))
     np.save(job.out / "hashes.npy", hashes)
     pairs = near_pairs(hashes)
     shown = table[["image_id", "label", "group", "split"]]
@@ -87,9 +91,10 @@ def list_near_duplicates(job: Job) -> None:
     pairs = pairs[pairs["group"] != pairs["other_group"]].drop(columns=["first", "second"])
     write_for_users(pairs, job.public("near_duplicates.csv"))
     crossing = (pairs["split"] != pairs["other_split"]).sum()
-    notes = [
+    note = (
         f"Pairs from different groups that look nearly the same: {len(pairs):,}; across the "
         f"split: {crossing:,}. See near_duplicates.csv, and give true copies one group."
-    ] * bool(len(pairs))
+    )
+    notes = [note] if len(pairs) else []
     write_json(job.out / "findings.json", {"notes": notes, "crossing": int(crossing)})
     job.say(*notes)

@@ -6,11 +6,11 @@ from collections.abc import Callable
 import torch
 from safetensors import SafetensorError
 
-from nets.checkpoints import State, load_state, save_state
-from nets.device import Compute, count_gpus, pick_device, tune_process
-from nets.settings import Precision
-from pipeline.tasks import Job
-from pipeline.workers import processes
+from lesionforge.nets.checkpoints import State, load_state, save_state
+from lesionforge.nets.device import Compute, count_gpus, pick_device, tune_process
+from lesionforge.nets.settings import Precision
+from lesionforge.pipeline.engine.jobs import Job
+from lesionforge.pipeline.workers import processes
 
 SECONDS_BETWEEN_SAVES = 30.0
 

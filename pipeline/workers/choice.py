@@ -3,9 +3,9 @@
 from contextlib import AbstractContextManager
 from importlib.util import find_spec
 
-from data.errors import UserError
-from pipeline.workers.interface import Workers
-from pipeline.workers.local import local_workers
+from lesionforge.data.errors import UserError
+from lesionforge.pipeline.workers.interface import Workers
+from lesionforge.pipeline.workers.local import local_workers
 
 
 def open_workers(scheduler: str | None = None) -> AbstractContextManager[Workers]:
@@ -13,6 +13,6 @@ def open_workers(scheduler: str | None = None) -> AbstractContextManager[Workers
         return local_workers()
     if not find_spec("distributed"):
         raise UserError("--scheduler needs Dask: pip install 'dask[distributed]'")
-    from pipeline.workers.cluster import cluster_workers
+    from lesionforge.pipeline.workers.cluster import cluster_workers
 
     return cluster_workers(scheduler)

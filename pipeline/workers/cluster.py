@@ -1,9 +1,10 @@
 """Workers on a Dask cluster, as the run sees them."""
 
 import logging
+import pickle
 import uuid
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Future
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -16,12 +17,13 @@ from distributed import Future as DaskFuture
 from distributed.client import ClosedClientError
 from distributed.comm import CommClosedError, get_address_host
 
-from data.errors import UserError
-from pipeline.config import ComputeSettings
-from pipeline.tasks import Job
-from pipeline.workers import on_cluster
-from pipeline.workers.fitness import Demands, code_digest
-from pipeline.workers.interface import DIED, Workers
+from lesionforge.data.errors import UserError
+from lesionforge.pipeline.engine.jobs import Call
+from lesionforge.pipeline.settings.config import ComputeSettings
+from lesionforge.pipeline.settings.machine import cores
+from lesionforge.pipeline.workers import on_cluster
+from lesionforge.pipeline.workers.fitness import Demands, code_digest
+from lesionforge.pipeline.workers.interface import DIED, Result, Workers
 
 _SECONDS_TO_CONNECT = 10
 _PROOF = ".start-"
@@ -35,18 +37,17 @@ class ClusterWorkers(Workers):
         self._proof: Path | None = None
         self._unfinished: set[DaskFuture[Any]] = set()
 
-    def submit(self, function: str, *arguments: Any) -> Future[Any]:
-        return self._submit(Demands(code_digest(), self._proof), function, *arguments)
+    def submit(self, work: Callable[[], Result]) -> Future[Result]:
+        return self._submit(Demands(code_digest(), self._proof), work)
 
-    def start(self, function: str, job: Job, settings: Mapping[str, Any]) -> Future[float]:
-        demands = Demands(code_digest(), self._proof, tuple(job.inputs.values()))
-        return self._submit(demands, "workers.calls:execute", function, job, settings)
+    def start(self, call: Call) -> Future[float]:
+        return self._submit(Demands(code_digest(), self._proof, call.reads), call)
 
     def side_by_side(self, compute: ComputeSettings, gpus: int = 0) -> int:
         return max(1, self._threads_by_host().total())
 
     def models_a_machine(self) -> int:
-        self.ask("machine:cores")  # waits for a worker
+        self.submit(cores).result()  # waits for a worker
         return max(self._threads_by_host().values(), default=1)
 
     @contextmanager
@@ -67,9 +68,9 @@ class ClusterWorkers(Workers):
             self._proof.unlink(missing_ok=True)
             self._proof = None
 
-    def _submit(self, demands: Demands, function: str, *arguments: Any) -> Future[Any]:
-        # In a partial, because Dask would look through plain arguments and rebuild them.
-        work = partial(on_cluster.run, demands, function, *arguments)
+    def _submit(self, demands: Demands, work: Callable[[], Result]) -> Future[Result]:
+        # Packed, so that a worker with other code can say so before it has to make sense of it.
+        packed = partial(on_cluster.run, demands, pickle.dumps(work))
         outcome: Future[Any] = Future()
 
         def pass_on(task: DaskFuture[Any]) -> None:
@@ -82,7 +83,7 @@ class ClusterWorkers(Workers):
             task.release()
             tell()
 
-        task = self._client.submit(work, key=f"lesionforge-{uuid.uuid4().hex}")
+        task = self._client.submit(packed, key=f"lesionforge-{uuid.uuid4().hex}")
         self._unfinished.add(task)
         task.add_done_callback(pass_on)
         return outcome

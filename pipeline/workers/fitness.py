@@ -1,14 +1,14 @@
 """What a cluster's worker must have before it may take a run's task."""
 
+import pickle
 import socket
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from pipeline.storage import digest_of, file_digest
-from pipeline.workers.calls import call
-from pipeline.workers.interface import UnfitWorkerError
+from lesionforge.pipeline.engine.dispatch import UnfitWorkerError
+from lesionforge.pipeline.engine.storage import digest_of, file_digest
 
 _PACKAGES = ("data", "ensemble", "gan", "nets", "pipeline")
 
@@ -28,7 +28,7 @@ class Demands:
                 raise _blind(worker, str(path))
 
 
-def call_if_fit(demands: Demands, worker: str, function: str, *arguments: Any) -> Any:
+def call_if_fit(demands: Demands, worker: str, packed_work: bytes) -> Any:
     # Another version's result would be cached as if it were this one's.
     if code_digest() != demands.code:
         raise UnfitWorkerError(
@@ -36,7 +36,7 @@ def call_if_fit(demands: Demands, worker: str, function: str, *arguments: Any) -
             "Install the same one, and restart the workers."
         )
     demands.require_sight(worker)
-    return call(function, *arguments)
+    return pickle.loads(packed_work)()
 
 
 @cache

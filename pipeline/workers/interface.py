@@ -1,32 +1,28 @@
 """What a run asks of its workers, wherever they are."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import AbstractContextManager
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
-from data.errors import UserError
-from pipeline.config import ComputeSettings
-from pipeline.machine import Defaults
-from pipeline.tasks import Job
+from lesionforge.pipeline.engine.jobs import Call
+from lesionforge.pipeline.settings.config import ComputeSettings
+from lesionforge.pipeline.settings.machine import Defaults, defaults
 
 DIED = "A worker process died, most often for lack of memory."
-
-
-class UnfitWorkerError(UserError):
-    """The fault is the worker's, so the task keeps its checkpoint."""
+Result = TypeVar("Result")
 
 
 class Workers(ABC):
-    """Functions go by name, as `module:function` under `pipeline`: only workers import them."""
-
     queues = False
     """Whether it takes every task that is ready, and decides itself when each one runs."""
 
     @abstractmethod
-    def submit(self, function: str, *arguments: Any) -> Future[Any]: ...
+    def submit(self, work: Callable[[], Result]) -> Future[Result]:
+        """`work` is pickled, so it is a module's function, or a `partial` of one."""
 
     @abstractmethod
     def side_by_side(self, compute: ComputeSettings, gpus: int = 0) -> int:
@@ -36,16 +32,13 @@ class Workers(ABC):
     def models_a_machine(self) -> int:
         """Among how many models a machine's cores are shared by default."""
 
-    def ask(self, function: str, *arguments: Any) -> Any:
-        return self.submit(function, *arguments).result()
-
     def defaults(self, device: str) -> Defaults:
         """Those of a worker's machine, which need not be like this one."""
-        return self.ask("machine:defaults", device, self.models_a_machine())
+        return self.submit(partial(defaults, device, self.models_a_machine())).result()
 
-    def start(self, function: str, job: Job, settings: Mapping[str, Any]) -> Future[float]:
+    def start(self, call: Call) -> Future[float]:
         """The result is the seconds that the job took."""
-        return self.submit("workers.calls:execute", function, job, settings)
+        return self.submit(call)
 
     @abstractmethod
     def sharing(self, run_folder: Path) -> AbstractContextManager[None]:

@@ -1,17 +1,14 @@
 """Workers on this machine."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
-from typing import Any
 
-from pipeline.config import ComputeSettings
-from pipeline.machine import MODELS_A_MACHINE, workers_that_fit
-from pipeline.workers.calls import call
-from pipeline.workers.interface import DIED, Workers
-from pipeline.workers.processes import Processes
+from lesionforge.pipeline.settings.config import ComputeSettings
+from lesionforge.pipeline.settings.machine import MODELS_A_MACHINE, workers_that_fit
+from lesionforge.pipeline.workers.interface import DIED, Result, Workers
+from lesionforge.pipeline.workers.processes import Processes
 
 
 class LocalWorkers(Workers):
@@ -20,8 +17,8 @@ class LocalWorkers(Workers):
     def __init__(self) -> None:
         self.processes = Processes()
 
-    def submit(self, function: str, *arguments: Any) -> Future[Any]:
-        return self.processes.submit(partial(call, function, *arguments))
+    def submit(self, work: Callable[[], Result]) -> Future[Result]:
+        return self.processes.submit(work)
 
     def side_by_side(self, compute: ComputeSettings, gpus: int = 0) -> int:
         return compute.workers or gpus or workers_that_fit(compute.threads)

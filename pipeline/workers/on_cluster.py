@@ -13,8 +13,8 @@ from weakref import WeakKeyDictionary
 from distributed import Reschedule, Worker, get_worker
 from distributed.core import Status
 
-from pipeline.workers.fitness import Demands, call_if_fit
-from pipeline.workers.processes import Processes
+from lesionforge.pipeline.workers.fitness import Demands, call_if_fit
+from lesionforge.pipeline.workers.processes import Processes
 
 _ATTEMPTS = 3
 _SECONDS_BETWEEN_LOOKS = 0.1
@@ -22,11 +22,11 @@ _processes = Processes()
 _proofs: WeakKeyDictionary[Future[Any], Path | None] = WeakKeyDictionary()
 
 
-def run(demands: Demands, function: str, *arguments: Any) -> Any:
+def run(demands: Demands, packed_work: bytes) -> Any:
     worker = get_worker()
     # A daemon may have no children, lest they outlive it. Ours end with their parent.
     multiprocessing.current_process().daemon = False
-    work = partial(call_if_fit, demands, worker.address, function, *arguments)
+    work = partial(call_if_fit, demands, worker.address, packed_work)
     for _ in range(_ATTEMPTS):
         _proofs[future := _processes.submit(work)] = demands.proof
         _wait_while_wanted(future, worker)

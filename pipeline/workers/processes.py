@@ -1,7 +1,6 @@
 """Processes that run one call each at a time, and that can be ended in the middle of it."""
 
 import itertools
-import multiprocessing
 import os
 import signal
 import threading
@@ -10,7 +9,9 @@ from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from multiprocessing.connection import Connection
 from typing import Any
 
-from pipeline import startup
+import loky.backend
+
+from lesionforge.pipeline.engine import startup
 
 own_number = 0
 """Inside such a process: its place among those of its machine, which decides its GPU."""
@@ -45,7 +46,8 @@ class _Process:
     last: Future[Any]
 
     def __init__(self, number: int) -> None:
-        context = multiprocessing.get_context("spawn")
+        # Unlike multiprocessing's, loky's processes do not run the caller's script again.
+        context = loky.backend.get_context("loky")
         far_end, self._lifeline = context.Pipe(duplex=False)
         self._pool = ProcessPoolExecutor(1, context, _set_up, (number, far_end))
 

@@ -6,15 +6,15 @@ import torch
 from PIL import Image
 from sklearn.datasets import load_sample_images
 
-from data.selection import Selection
-from ensemble.calibration import Calibration
-from ensemble.classifier import Classifier
-from ensemble.decision import DISAGREE, UNLIKE, Decider
-from ensemble.gradcam import heat_maps
-from ensemble.novelty import Novelty
-from ensemble.settings import Recipe
-from nets.device import Compute
-from nets.settings import Backbone
+from lesionforge.data.pixels.selection import Selection
+from lesionforge.ensemble.calibration import Calibration
+from lesionforge.ensemble.classifier import Classifier
+from lesionforge.ensemble.decision import DISAGREE, UNLIKE, Decider
+from lesionforge.ensemble.gradcam import heat_maps
+from lesionforge.ensemble.novelty import Novelty
+from lesionforge.ensemble.settings import Recipe
+from lesionforge.nets.device import Compute
+from lesionforge.nets.settings import Backbone
 from tests.support import lesions
 
 MIX = [0.1, 0.1, 0.8]
@@ -62,7 +62,8 @@ def test_photographs_of_other_things_are_unlike_lesions(tmp_path):
         Selection.of(lesions({"drawn_mole": 50, "drawn_red": 50}, 64, seed)[0])
         for seed in (0, 100, 200)
     )
-    Novelty.fit(Backbone(model="mobilenetv3"), training, validation, Compute()).save(tmp_path / "n")
+    fitted = Novelty.fit(Backbone(model="mobilenetv3"), training, validation, Compute())
+    fitted.extract.save(tmp_path / "n")
     novelty = Novelty.load(tmp_path / "n", Compute())
     photos = [np.asarray(Image.fromarray(p).resize((64, 64))) for p in load_sample_images().images]
     assert (novelty(Selection.of(np.stack(photos))) > 1).all()

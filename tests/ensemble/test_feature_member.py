@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from ensemble.feature_member import FeatureMember
-from ensemble.heads import HEADS
+from lesionforge.ensemble.feature_member import FeatureMember
+from lesionforge.ensemble.heads import HEADS
 
 
 def points(counts, seed):

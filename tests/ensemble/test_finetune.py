@@ -5,16 +5,16 @@ import torch
 import torchvision
 from safetensors.torch import save_file
 
-from data.errors import UserError
-from data.selection import Selection
-from ensemble import feed, finetune
-from ensemble.classifier import Classifier, load_classifier, predict, save_classifier
-from ensemble.feed import TrainingSet
-from ensemble.finetune import Validation, fit
-from ensemble.settings import AugmentSettings, Recipe
-from nets.checkpoints import DivergedError
-from nets.device import Compute
-from nets.settings import Backbone
+from lesionforge.data.errors import UserError
+from lesionforge.data.pixels.selection import Selection
+from lesionforge.ensemble import feed, finetune
+from lesionforge.ensemble.classifier import Classifier, load_classifier, predict, save_classifier
+from lesionforge.ensemble.feed import TrainingSet
+from lesionforge.ensemble.finetune import Validation, fit
+from lesionforge.ensemble.settings import AugmentSettings, Recipe
+from lesionforge.nets.checkpoints import DivergedError
+from lesionforge.nets.device import Compute
+from lesionforge.nets.settings import Backbone
 from tests.support import Interrupt, lesions, stop_at
 
 CLASSES = ["mole", "red"]

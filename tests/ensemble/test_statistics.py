@@ -5,12 +5,19 @@ from scipy.stats import binomtest
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
-from ensemble.calibration import Calibration, reliability
-from ensemble.choice import choose_arm
-from ensemble.intervals import HELPED, HURT, Effect, group_weights, paired_effect, verdicts
-from ensemble.metrics import brier_score, log_loss, measure
-from ensemble.scoring import Scorer
-from pipeline.report.steps import Step, effects
+from lesionforge.ensemble.calibration import Calibration, reliability
+from lesionforge.ensemble.choice import choose_arm
+from lesionforge.ensemble.intervals import (
+    HELPED,
+    HURT,
+    Effect,
+    group_weights,
+    paired_effect,
+    verdicts,
+)
+from lesionforge.ensemble.metrics import brier_score, log_loss, measure
+from lesionforge.ensemble.scoring import Scorer
+from lesionforge.pipeline.report.steps import Step, effects
 
 LABELS = np.repeat([0, 1, 2], [300, 80, 20])
 GROUPS = np.arange(400) // 2

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from data.images import decode
-from data.selection import Selection
-from gan.gate import COPY, run_gate
-from gan.judge import RealImages
-from gan.selection import kept, picked
-from gan.settings import GateSettings
-from nets.device import Compute
+from lesionforge.data.pixels.images import decode
+from lesionforge.data.pixels.selection import Selection
+from lesionforge.gan.gate import COPY, run_gate
+from lesionforge.gan.judge import RealImages
+from lesionforge.gan.selection import kept, picked
+from lesionforge.gan.settings import GateSettings
+from lesionforge.nets.device import Compute
 from tests.support import lesions
 
 PER_CLASS = 60

@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from data.seeds import derive_seed
-from data.selection import Selection
-from gan.generator import load_generator, sample, save_generator
-from gan.settings import GanSettings
-from gan.training import train_gan
-from nets.device import Compute
-from nets.settings import Backbone
+from lesionforge.data.pixels.selection import Selection
+from lesionforge.data.seeds import derive_seed
+from lesionforge.gan.generator import load_generator, sample, save_generator
+from lesionforge.gan.settings import GanSettings
+from lesionforge.gan.training import train_gan
+from lesionforge.nets.device import Compute
+from lesionforge.nets.settings import Backbone
 from tests.support import Interrupt, lesions, stop_at
 
 IMAGES, LABELS = lesions({"drawn_mole": 30, "drawn_red": 10})

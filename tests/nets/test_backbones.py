@@ -5,10 +5,10 @@ import timm
 import torch
 from safetensors.torch import save_file
 
-from data.errors import UserError
-from nets.backbones import load_body
-from nets.settings import Backbone
-from nets.shortcuts import folded, is_depthwise, speed_up_cpu_backward
+from lesionforge.data.errors import UserError
+from lesionforge.nets.backbones import load_body
+from lesionforge.nets.settings import Backbone
+from lesionforge.nets.speedups import folded, is_depthwise, speed_up_cpu_backward
 
 
 class Payload:

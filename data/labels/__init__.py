@@ -1,0 +1,1 @@
+"""Label tables, their columns, and matching their rows to files."""

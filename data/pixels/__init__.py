@@ -1,0 +1,1 @@
+"""Decoding, the store of decoded images, and preprocessing."""

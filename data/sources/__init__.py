@@ -1,0 +1,1 @@
+"""Where a data set's files lie: folders, archives and downloads."""

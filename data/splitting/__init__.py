@@ -1,0 +1,1 @@
+"""Groups, copies of one photograph, and the split."""

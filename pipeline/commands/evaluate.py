@@ -1,0 +1,139 @@
+"""`lesionforge evaluate`: a finished model on an outside labelled set."""
+
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from lesionforge.data.errors import UserError
+from lesionforge.data.labels.label_map import map_labels
+from lesionforge.data.labels.labelling import find_samples
+from lesionforge.data.labels.samples import OWN_COLUMNS
+from lesionforge.data.labels.subgroups import subgroup_columns
+from lesionforge.data.labels.tables import write_for_users
+from lesionforge.data.pixels.images import Pixels
+from lesionforge.data.pixels.selection import Selection
+from lesionforge.data.pixels.store import build_store, open_pool
+from lesionforge.data.sources.download import HAM10000, download
+from lesionforge.data.sources.files import DataFiles
+from lesionforge.data.splitting.groups import screen
+from lesionforge.data.splitting.near_duplicates import picture_hashes
+from lesionforge.data.splitting.overlap import overlap
+from lesionforge.pipeline.commands.output_folders import new_folder
+from lesionforge.pipeline.commands.paths import AnyPath, as_path, data_source, existing_file
+from lesionforge.pipeline.engine.console import progress_bar
+from lesionforge.pipeline.engine.frames import classes_of
+from lesionforge.pipeline.models.files import SEEN_IDS, SEEN_PICTURES
+from lesionforge.pipeline.models.model import Model
+from lesionforge.pipeline.report import model_figures, model_summary
+from lesionforge.pipeline.report.assessment import Assessment
+from lesionforge.pipeline.report.mistakes import confident_mistakes
+from lesionforge.pipeline.report.page import Page, flow_of_images
+from lesionforge.pipeline.settings.config import Config
+from lesionforge.pipeline.settings.machine import cores
+from lesionforge.pipeline.settings.resolve import resolve
+from lesionforge.pipeline.stages.ingest import left_out
+
+_UNGROUPED = "No patient or lesion ids were found, so the intervals may be too narrow."
+
+
+def evaluate(
+    model: Model,
+    data: AnyPath,
+    out: AnyPath,
+    labels: AnyPath | None = None,
+    label_map: Mapping[str, Sequence[str]] | None = None,
+    assignments: Sequence[str] = (),
+) -> Page:
+    """Writes the report into `out`. Nothing is fitted to this data."""
+    for assignment in assignments:
+        if assignment.replace('"', "").partition(".")[0] not in ("labels", "report"):
+            raise UserError(f"An evaluation takes settings of labels and report, not {assignment}.")
+    labels_file = "" if labels is None else str(existing_file(labels))
+    paths = {"data": str(data_source(data)), "labels_file": labels_file}
+    config = resolve(preset="cpu", assignments=assignments, paths=paths)
+    return _evaluate(model, config, as_path(out), label_map or {})
+
+
+def _evaluate(
+    model: Model, config: Config, out: Path, label_map: Mapping[str, Sequence[str]]
+) -> Page:
+    data = config.data_path
+    if config.data == HAM10000:
+        download(print)
+    if data is None or not data.exists():
+        raise UserError(f"'{config.data}' does not exist. Check the path.")
+    config.refuse_inside_data(out)
+    model.files.refuse_inside_data(out)
+    with (
+        new_folder(out) as folder,
+        tempfile.TemporaryDirectory(dir=folder.parent, ignore_cleanup_errors=True) as scratch,
+        DataFiles(data) as files,
+    ):
+        labels_file = Path(config.labels_file) if config.labels_file else None
+        samples, decider = find_samples(files, labels_file, config.labels), model.decider
+        names = map_labels(classes_of(samples.table), decider.classes, decider.malignant, label_map)
+        own = samples.table.columns.difference(OWN_COLUMNS, sort=False).tolist()
+        subgroups = subgroup_columns(own, config.report.subgroups)
+
+        store, paths = Path(scratch, "images.npy"), samples.table["path"].tolist()
+        decoded = build_store(store, paths, files.read, model.image_size, cores())
+        table = samples.table.assign(label=samples.table["label"].map(names.labels))
+        cases, unusable = screen(table, decoded, fewest_classes=1)
+        cases, seen = _without_seen(model, cases, open_pool(store))
+        excluded, notes = left_out(samples.excluded, unusable, seen)
+        images = Selection.of(open_pool(store), cases["row"].to_numpy())
+
+        decider = replace(decider, merge=names.classes)
+        with progress_bar("predicting", len(images)) as bar:
+            outputs = model.committee.outputs(images, bar.update)
+        named = list(zip(model.backbones, outputs, strict=True))
+        result = Assessment(decider, cases, named, subgroups, model.strangeness(images))
+        predictions = pd.concat([cases[["image_id", "label"]], decider.table(result.mean)], axis=1)
+        write_for_users(predictions.assign(flag=result.flagged), folder / "predictions.csv")
+        write_for_users(excluded, folder / "excluded.csv")
+
+        warnings = model_summary.warnings(result, model.files.description["drawn"])
+        if not samples.grouped:
+            warnings.append(_UNGROUPED)
+        if len(seen):
+            warnings.append(f"{len(seen):,} images overlap the training data, and are left out.")
+        page = Page(
+            title="The model on outside data",
+            assessment=result,
+            summary=model_summary.sentences(result, "outside"),
+            warnings=warnings,
+            notes=[*samples.notes, *notes, *_merged_classes(names.classes)],
+            tables=result.tables()
+            | {"flow": flow_of_images(excluded["reason"], {"evaluated": len(cases)})},
+            charts=model_figures.draw_all(result),
+            mistakes=confident_mistakes(
+                cases, images, result.mean, decider, model.committee, config.report.mistakes
+            ),
+            settings=config.model_dump(include={"labels", "report"}) | {"classes": names.classes},
+            facts={"split": "outside"},
+        )
+        page.write(folder)
+    return page
+
+
+def _without_seen(
+    model: Model, cases: pd.DataFrame, pool: Pixels
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The rows that are new to the model; and the others as path and reason."""
+    seen = (np.load(model.files.folder / name) for name in (SEEN_IDS, SEEN_PICTURES))
+    reasons = overlap(cases, picture_hashes(Selection.of(pool, cases["row"].to_numpy())), *seen)
+    if (reasons != "").all():
+        raise UserError("The model has trained or been calibrated on all of these images.")
+    left = cases[["path"]].assign(reason=reasons)[reasons != ""]
+    return cases[reasons == ""].reset_index(drop=True), left
+
+
+def _merged_classes(names: Mapping[str, str]) -> list[str]:
+    members = pd.Series(list(names)).groupby(list(names.values())).agg(list)
+    return [
+        f"{name} is the model's {', '.join(own)}." for name, own in members.items() if len(own) > 1
+    ]

@@ -1,0 +1,47 @@
+"""`lesionforge run`: start or continue a run."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from lesionforge.data.errors import UserError
+from lesionforge.pipeline.commands.paths import AnyPath, as_path, data_source, existing_file
+from lesionforge.pipeline.runs.run import Run
+from lesionforge.pipeline.settings.stage_names import STAGES
+from lesionforge.pipeline.workers.choice import open_workers
+
+
+def run(
+    out: AnyPath | None = None,
+    data: AnyPath | None = None,
+    labels: AnyPath | None = None,
+    split_file: AnyPath | None = None,
+    preset: str | None = None,
+    config: AnyPath | None = None,
+    assignments: Sequence[str] = (),
+    until: str | None = None,
+    only: str | None = None,
+    scheduler: str | None = None,
+    dry_run: bool = False,
+) -> Path:
+    """Returns the run's folder. `assignments` are settings, as `KEY=VALUE`."""
+    _check_stages(until, only)
+    paths = {} if data is None else {"data": str(data_source(data))}
+    for key, table in {"labels_file": labels, "split_file": split_file}.items():
+        if table is not None:
+            paths[key] = str(existing_file(table))
+    folder = None if out is None else as_path(out)
+    file = None if config is None else existing_file(config)
+    with open_workers(scheduler) as workers:
+        started = Run.configure(folder, preset, file, assignments, paths, workers.defaults)
+        if dry_run:
+            print(*started.status(until, only), sep="\n")
+        else:
+            started.execute(workers, until, only)
+    return started.folder.path
+
+
+def _check_stages(until: str | None, only: str | None) -> None:
+    if until and only:
+        raise UserError("Give either `until` or `only`.")
+    if (stage := until or only) and stage not in STAGES:
+        raise UserError(f"There is no stage '{stage}'. Choose one of {', '.join(STAGES)}.")

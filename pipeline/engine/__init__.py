@@ -1,0 +1,1 @@
+"""Tasks, their cache and their dispatch. It knows nothing of lesions."""

@@ -1,0 +1,51 @@
+"""Pages that are one file each and open offline. Everything put into them is escaped."""
+
+import base64
+import html
+import re
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pandas as pd
+from markupsafe import Markup
+
+
+def render(template: str, path: Path, **values: Any) -> None:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        keep_trailing_newline=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "figure": figure,
+        "signed": signed,
+        "percent": percent,
+        "text": _in_markdown,
+    }
+    path.write_text(environment.get_template(template).render(values), "utf-8")
+
+
+def data_url(content: bytes, media_type: str) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+
+
+def figure(value: float | None, digits: int = 2) -> str:
+    return "n/a" if pd.isna(value) else f"{value:,.{digits}f}"
+
+
+def signed(value: float | None, digits: int = 2) -> str:
+    return "n/a" if pd.isna(value) else f"{value:+z.{digits}f}".replace("-", "\N{MINUS SIGN}")
+
+
+def percent(value: float | None) -> str:
+    return "n/a" if pd.isna(value) else f"{value:.0%}"
+
+
+def _in_markdown(text: str) -> Markup:
+    """Quotes stay as they are, because a card is also read as plain text."""
+    plain = html.escape(" ".join(str(text).split()), quote=False)
+    return Markup(re.sub(r"([\\`*\[\]|$#~]|(?<!\w)_|_(?!\w))", r"\\\1", plain))

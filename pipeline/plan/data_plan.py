@@ -1,0 +1,111 @@
+"""The tasks of the ingest and split stages."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from lesionforge.pipeline.engine.tasks import ImagesIn, Inputs, Operation, Output, Task
+from lesionforge.pipeline.plan.members import in_fold
+from lesionforge.pipeline.settings.config import Config
+
+READ_LABELS = Operation(
+    "stages.ingest:read_labels",
+    stage="ingest",
+    version=1,
+    outputs=("samples.json", "images.json", "findings.json"),
+)
+DECODE_IMAGES = Operation(
+    "stages.ingest:decode_images",
+    stage="ingest",
+    version=1,
+    outputs=("images.npy", "decoded.json"),
+    takes_all_cores=True,
+)
+SCREEN_IMAGES = Operation(
+    "stages.ingest:screen_images",
+    stage="ingest",
+    version=3,
+    outputs=("usable.json", "findings.json"),
+)
+FIND_NAMES = Operation(
+    "stages.ingest:find_names",
+    stage="ingest",
+    version=1,
+    outputs=("subgroups.json", "malignant.json"),
+)
+SPLIT_IMAGES = Operation(
+    "stages.split:split_images",
+    stage="split",
+    version=4,
+    outputs=(
+        *("val.json", "test.json", "test_images.json", "test_facts.json"),
+        *("usable.json", "sizes.json", "warnings.json"),
+    ),
+)
+LIST_NEAR_DUPLICATES = Operation(
+    "stages.split:list_near_duplicates",
+    stage="split",
+    version=2,
+    outputs=("hashes.npy", "findings.json"),
+)
+
+
+@dataclass
+class DataPlan:
+    config: Config
+    path: Path
+
+    @property
+    def fold_numbers(self) -> list[int]:
+        """A run without folds has one, numbered 0."""
+        return list(range(1, self.config.split.folds + 1)) or [0]
+
+    @cached_property
+    def labels(self) -> Task:
+        inputs: Inputs = {"data": self.path}
+        if self.config.labels_file:
+            inputs["labels"] = Path(self.config.labels_file)
+        return Task("read labels", READ_LABELS, inputs, {"labels": self.config.labels})
+
+    @cached_property
+    def store(self) -> Task:
+        inputs: Inputs = {"data": ImagesIn(self.path), "images": self.labels["images.json"]}
+        return Task("decode images", DECODE_IMAGES, inputs, {"image_size": self.config.image_size})
+
+    @property
+    def real(self) -> Output:
+        return self.store["images.npy"].outside_key()
+
+    @cached_property
+    def screened(self) -> Task:
+        inputs: Inputs = {
+            "samples": self.labels["samples.json"],
+            "findings": self.labels["findings.json"],
+            "decoded": self.store["decoded.json"],
+        }
+        return Task("screen images", SCREEN_IMAGES, inputs)
+
+    @cached_property
+    def names(self) -> Task:
+        inputs: Inputs = {"findings": self.screened["findings.json"]}
+        settings = {"malignant": self.config.malignant, "subgroups": self.config.report.subgroups}
+        return Task("find names", FIND_NAMES, inputs, settings)
+
+    @cached_property
+    def split(self) -> Task:
+        inputs: Inputs = {"usable": self.screened["usable.json"]}
+        if self.config.split_file:
+            inputs["split_file"] = Path(self.config.split_file)
+        of_folds = [
+            f"{in_fold(part, fold)}.json" for fold in self.fold_numbers for part in ("train", "val")
+        ]
+        operation = replace(SPLIT_IMAGES, outputs=(*SPLIT_IMAGES.outputs, *of_folds))
+        return Task("split", operation, inputs, {"split": self.config.split})
+
+    @cached_property
+    def near_duplicates(self) -> Task:
+        inputs: Inputs = {"usable": self.split["usable.json"], "real": self.real}
+        return Task("near duplicates", LIST_NEAR_DUPLICATES, inputs)
+
+    def parts(self, *names: str) -> Inputs:
+        return {name: self.split[f"{name}.json"] for name in names}

@@ -1,0 +1,151 @@
+"""The tasks that follow from trained members: checks, the ensemble, the model and the report."""
+
+from functools import cached_property
+from pathlib import Path
+
+from lesionforge.data.balancing.sources import ADDED_SOURCES, Arm
+from lesionforge.pipeline.engine.tasks import Inputs, Operation, Task
+from lesionforge.pipeline.plan.members import Member, in_fold
+from lesionforge.pipeline.plan.supply import module_of
+from lesionforge.pipeline.plan.training_plan import TrainingPlan, files_of
+from lesionforge.pipeline.settings.resolve import PATH_KEYS
+
+CHECK_SHORTCUTS = Operation(
+    "stages.shortcuts:check_shortcuts", stage="train", version=1, outputs=("shortcuts.json",)
+)
+FIT_NOVELTY = Operation(
+    "stages.model:fit_novelty",
+    stage="train",
+    version=1,
+    outputs=("novelty.safetensors", "test.npy"),
+)
+COMBINE = Operation(
+    "stages.ensemble:combine", stage="ensemble", version=4, outputs=("deciders.json",)
+)
+PICTURE_MISTAKES = Operation(
+    "stages.model:picture_mistakes", stage="ensemble", version=1, outputs=("mistakes.json",)
+)
+DESCRIBE_MODEL = Operation(
+    "stages.model:describe_model",
+    stage="ensemble",
+    version=2,
+    outputs=("model.json", "README.md", "novelty.safetensors", "seen_ids.npy", "seen_pictures.npy"),
+)
+WRITE_REPORT = Operation("stages.report:write_report", stage="report", version=5)
+
+
+class ResultPlan:
+    def __init__(self, training: TrainingPlan) -> None:
+        self.training, self.config, self.data = training, training.config, training.data
+
+    @cached_property
+    def shortcuts(self) -> dict[Arm, Task]:
+        """Of each arm: on the cheap backbone, or else on the last of the ensemble."""
+        last = self.config.train.backbones[-1]
+        checked = self.training.compared or {
+            m: t for m, t in self.training.trained.items() if m.backbone == last
+        }
+        tasks = {}
+        for arm in dict.fromkeys(member.arm for member in checked):
+            members = {member: task for member, task in checked.items() if member.arm == arm}
+            inputs = files_of(members, "weights.safetensors", "test.npy")
+            inputs |= self.data.parts("test") | {"real": self.data.real}
+            settings = {"members": list(members), **self.config.compute.arithmetic}
+            for source in ADDED_SOURCES:
+                settings |= module_of(source).look_settings(self.config)
+            tasks[arm] = Task(f"shortcuts {arm}", CHECK_SHORTCUTS, inputs, settings)
+        return tasks
+
+    @cached_property
+    def novelty(self) -> Task:
+        fold = self.training.first_fold
+        inputs = fold.fold.real_training | self.data.parts("test_images")
+        inputs["val"] = fold.val
+        settings = {"backbone": self.config.gate.judge, **self.config.compute.arithmetic}
+        return Task("usual images", FIT_NOVELTY, inputs, settings)
+
+    @cached_property
+    def ensemble(self) -> Task:
+        inputs = files_of(self.training.trained, "val.npy", "test.npy")
+        inputs |= self.data.parts("val", "test")
+        inputs["malignant"] = self.data.names["malignant.json"]
+        settings = {"members": list(self.training.trained), "final_arm": self.training.final_arm}
+        settings |= self.config.model_dump(include={"decision", "sensitivity"})
+        return Task("ensemble", COMBINE, inputs, settings, after=(self.training.choice,))
+
+    @cached_property
+    def mistakes(self) -> Task:
+        inputs = self._final("weights.safetensors", "test.npy") | {"real": self.data.real}
+        settings = {"members": self._final_members, "count": self.config.report.mistakes}
+        return Task("mistakes", PICTURE_MISTAKES, inputs, settings)
+
+    @cached_property
+    def model(self) -> Task:
+        inputs = self._final("weights.safetensors", "test.npy", "summary.json") | {
+            "usable": self.data.split["usable.json"],
+            "findings": self.data.screened["findings.json"],
+            "split warnings": self.data.split["warnings.json"],
+            "hashes": self.data.near_duplicates["hashes.npy"],
+            "novelty": self.novelty["novelty.safetensors"],
+        }
+        settings = {"members": self._final_members, "drawn": not self.config.data}
+        settings |= self.config.model_dump(include={"image_size", "licence"})
+        settings["precision"] = self.config.compute.precision
+        return Task("model", DESCRIBE_MODEL, inputs, settings)
+
+    @cached_property
+    def report(self) -> Task:
+        members = self.training.compared | self.training.trained | self.training.variants
+        inputs: Inputs = {
+            **files_of(members, "val.npy", "test.npy", "curve.json", "summary.json"),
+            **self.data.parts("usable", "val", "test", "test_facts"),
+            "shortcuts": {task.name: task["shortcuts.json"] for task in self.shortcuts.values()},
+            "verdicts": {
+                in_fold(f"verdicts of {source}", number): gate.kept["verdicts.json"]
+                for number, fold in self.training.folds.items()
+                for source, gate in fold.gates.items()
+            },
+            "findings": self.data.screened["findings.json"],
+            "subgroups": self.data.names["subgroups.json"],
+            "near duplicates": self.data.near_duplicates["findings.json"],
+            "choice": self.training.choice["choice.json"],
+            "deciders": self.ensemble["deciders.json"],
+            "strangeness": self.novelty["test.npy"],
+            "split warnings": self.data.split["warnings.json"],
+            "real": self.data.real,
+            "mistakes": self.mistakes["mistakes.json"],
+        }
+        shown = self.config.model_dump(exclude={*PATH_KEYS, "compute"})
+        settings = {
+            "members": list(members),
+            "final_arm": self.training.final_arm,
+            "drawn": not self.config.data,
+            "preprocess": self._preprocessing,
+            "settings": _without_paths(shown | self.config.compute.arithmetic),
+        }
+        return Task("report", WRITE_REPORT, inputs, settings, speaks_last=True)
+
+    @property
+    def _preprocessing(self) -> list[str]:
+        """The most steps that any member gets."""
+        members = [*self.training.trained, *self.training.variants]
+        recipes = [self.config.train.recipe_for(m.backbone, m.variant) for m in members]
+        return list(max(recipes, key=lambda recipe: len(recipe.preprocess)).preprocess)
+
+    @property
+    def _final_members(self) -> list[Member]:
+        return [member for member in self.training.trained if member.arm == self.training.final_arm]
+
+    def _final(self, *files: str) -> Inputs:
+        members = {member: self.training.trained[member] for member in self._final_members}
+        deciders: Inputs = {"deciders": self.ensemble["deciders.json"]}
+        return files_of(members, *files) | self.data.parts("test") | deciders
+
+
+def _without_paths(settings: dict[str, object]) -> dict[str, object]:
+    def tidy(key: str, value: object) -> object:
+        if isinstance(value, dict):
+            return _without_paths(value)
+        return Path(str(value)).name if key == "weights" else value
+
+    return {key: tidy(key, value) for key, value in settings.items()}

@@ -1,0 +1,98 @@
+"""Which members a run trains: those that compare the arms, the choice, and the ensemble's."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+
+from lesionforge.data.balancing.sources import CONTROL, Arm
+from lesionforge.pipeline.engine.cache import Cache
+from lesionforge.pipeline.engine.storage import read_json
+from lesionforge.pipeline.engine.tasks import Group, Inputs, Operation, Task
+from lesionforge.pipeline.plan.data_plan import DataPlan
+from lesionforge.pipeline.plan.fold_plan import FoldPlan
+from lesionforge.pipeline.plan.member_plan import MemberPlan
+from lesionforge.pipeline.plan.members import Member
+from lesionforge.pipeline.settings.config import Config
+
+Members = dict[Member, Task]
+
+CHOOSE_ARM = Operation("stages.arms:choose", stage="compare", version=1, outputs=("choice.json",))
+
+
+class TrainingPlan:
+    def __init__(
+        self, config: Config, data: DataPlan, folds: Mapping[int, FoldPlan], cache: Cache
+    ) -> None:
+        self.config, self.data, self.folds, self._cache = config, data, folds, cache
+        self.first_fold = next(iter(folds.values()))
+        self._members = MemberPlan(config, data.split)
+
+    @cached_property
+    def compared(self) -> Members:
+        compare = self.config.compare
+        members = [
+            Member("compare", compare.recipe.model, arm, seed, fold)
+            for arm in compare.arms
+            for seed in compare.seeds
+            for fold in self.folds
+        ]
+        return {m: self._members.task(m, self.folds[m.fold], compare.recipe) for m in members}
+
+    @cached_property
+    def choice(self) -> Task:
+        inputs = files_of(self.compared, "val.npy") | self.data.parts("val")
+        settings = {"members": list(self.compared)}
+        return Task("choose arm", CHOOSE_ARM, inputs, settings, changes_plan=True)
+
+    @cached_property
+    def chosen_arm(self) -> Arm | None:
+        entry = self._cache.entry(self.choice)
+        return read_json(entry.folder / "choice.json")["arm"] if entry else None
+
+    @cached_property
+    def trained(self) -> Members:
+        train = self.config.train
+        # Until the choice is made, the control stands in for it.
+        arms = [self.chosen_arm or CONTROL if arm == "chosen" else arm for arm in train.arms]
+        members = [
+            Member("train", backbone, arm, seed, fold)
+            for backbone in train.backbones
+            for arm in dict.fromkeys(arms)
+            for seed in self.config.seeds
+            for fold in self.folds
+        ]
+        return {member: self._trained(member) for member in members}
+
+    @cached_property
+    def variants(self) -> Members:
+        train = self.config.train
+        members = [
+            replace(member, variant=variant)
+            for member in self.trained
+            for variant in train.variants
+            if train.recipe_for(member.backbone, variant) != train.recipe_for(member.backbone)
+        ]
+        return {member: self._trained(member) for member in members}
+
+    @cached_property
+    def final_arm(self) -> Arm:
+        arms = [member.arm for member in self.trained]
+        return self.chosen_arm if self.chosen_arm in arms and self.chosen_arm else arms[-1]
+
+    def _trained(self, member: Member) -> Task:
+        train = self.config.train
+        recipe = train.recipe_for(member.backbone, member.variant)
+        task = self._members.task(member, self.folds[member.fold], recipe)
+        return replace(task, after=() if member.arm in train.arms else (self.choice,))
+
+
+def files_of(members: Members, *files: str) -> Inputs:
+    """The group that `MemberResults` reads: these files of each member, and its training set."""
+    group: Group = {}
+    for member, task in members.items():
+        group[member.training_set] = task.sources["training set"]
+        group |= {f"{member.name} {file}": task[file] for file in files}
+        if "weights.safetensors" in files:
+            bodies = {name: source for name, source in task.sources.items() if "body " in name}
+            group |= {f"{member.name} {name}": source for name, source in bodies.items()}
+    return {"member_files": group}

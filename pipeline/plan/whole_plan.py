@@ -1,0 +1,61 @@
+"""All tasks of a run, in an order in which they can be done."""
+
+from functools import cached_property
+from pathlib import Path
+
+from lesionforge.pipeline.engine.cache import Cache
+from lesionforge.pipeline.engine.storage import read_json
+from lesionforge.pipeline.engine.tasks import Task
+from lesionforge.pipeline.plan.data_plan import DataPlan
+from lesionforge.pipeline.plan.fold_plan import FoldPlan
+from lesionforge.pipeline.plan.gate_plan import GatePlan
+from lesionforge.pipeline.plan.result_plan import ResultPlan
+from lesionforge.pipeline.plan.sizing import for_data
+from lesionforge.pipeline.plan.training_plan import TrainingPlan
+from lesionforge.pipeline.settings.config import Config
+
+
+class Plan:
+    """The steps depend on the split, and the arm on `compare`; plan again after each."""
+
+    def __init__(self, config: Config, cache: Cache, drawn: Path, decisions: Path) -> None:
+        self.data = DataPlan(config, config.data_path or drawn)
+        split = cache.entry(self.data.split)
+        self.sizes: dict[str, int] = read_json(split.folder / "sizes.json") if split else {}
+        self.config = for_data(config, self.sizes["train"]) if split else config
+        self.folds = {
+            number: FoldPlan(number, self.config, self.data, decisions)
+            for number in self.data.fold_numbers
+        }
+        self.training = TrainingPlan(self.config, self.data, self.folds, cache)
+        self.results = ResultPlan(self.training)
+        self.first_fold = self.training.first_fold
+
+    @cached_property
+    def tasks(self) -> list[Task]:
+        """Each after those it needs. Gated sources are early: their chains are the longest."""
+        ordered: dict[Task, None] = {}
+
+        def add(task: Task) -> None:
+            if task not in ordered:
+                for need in task.needs:
+                    add(need)
+                ordered[task] = None
+
+        for task in [
+            self.data.names,
+            self.data.near_duplicates,
+            *self.reviews,
+            self.results.report,
+            self.results.model,
+        ]:
+            add(task)
+        return list(ordered)
+
+    @property
+    def gates(self) -> list[GatePlan]:
+        return [gate for fold in self.folds.values() for gate in fold.gates.values()]
+
+    @property
+    def reviews(self) -> list[Task]:
+        return [gate.review for gate in self.gates]

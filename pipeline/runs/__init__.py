@@ -1,0 +1,1 @@
+"""A run's folder: starting, resuming and inspecting it."""

@@ -1,0 +1,36 @@
+"""Finding the model that a path stands for."""
+
+import sys
+from pathlib import Path
+
+from lesionforge.data.errors import UserError
+from lesionforge.ensemble.stored import StoredMember
+from lesionforge.pipeline.engine.storage import read_json
+from lesionforge.pipeline.models.files import DESCRIPTION, ModelFiles, open_export
+from lesionforge.pipeline.runs.run import Run
+
+
+def find_model(path: Path) -> ModelFiles:
+    """In a run, or in an exported folder."""
+    if (path / DESCRIPTION).exists():
+        return open_export(path)
+    run = Run.open(path)
+    run.cache.trust_sources()
+    if not (files := last_model(run)):
+        raise UserError(
+            f"This run has no finished model. Run: lesionforge --out {run.folder.quoted}"
+        )
+    if not files.is_current:
+        print("The run is not up to date; this is the last finished model.", file=sys.stderr)
+    return files
+
+
+def last_model(run: Run) -> ModelFiles | None:
+    """The last one that the run finished: later changes to the data do not take it away."""
+    current = run.cache.entry(task := run.plan().results.model)
+    if entry := current or run.cache.last_entry(task):
+        description = read_json(entry.folder / DESCRIPTION)
+        members = [StoredMember.from_json(m, run.cache.folder) for m in description["members"]]
+        if all(run.cache.entry_at(file.parent.name) for member in members for file in member.files):
+            return ModelFiles(entry.folder, description, members, run.config, current is not None)
+    return None

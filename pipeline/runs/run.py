@@ -1,0 +1,181 @@
+"""Starting, continuing and inspecting a run."""
+
+import shutil
+import traceback
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+from lesionforge.data.errors import UserError
+from lesionforge.data.sources.download import HAM10000, download
+from lesionforge.pipeline.engine.cache import Cache, Entry
+from lesionforge.pipeline.engine.console import Console
+from lesionforge.pipeline.engine.dispatch import Dispatcher
+from lesionforge.pipeline.engine.jobs import PUBLIC
+from lesionforge.pipeline.engine.publisher import Publisher
+from lesionforge.pipeline.engine.tasks import Task
+from lesionforge.pipeline.plan.whole_plan import Plan
+from lesionforge.pipeline.runs.preparation import Preparation, with_known_budget
+from lesionforge.pipeline.runs.run_folder import RunFolder
+from lesionforge.pipeline.settings.config import Config
+from lesionforge.pipeline.settings.machine import Defaults, defaults
+from lesionforge.pipeline.settings.resolve import read_toml, resolve
+from lesionforge.pipeline.settings.stage_names import STAGES
+from lesionforge.pipeline.workers.interface import Workers
+
+
+class Run:
+    def __init__(self, folder: RunFolder, config: Config) -> None:
+        self.folder, self.cache = folder, Cache(folder.cache)
+        self.config = with_known_budget(config, self.cache)
+
+    @classmethod
+    def configure(
+        cls,
+        out: Path | None,
+        preset: str | None,
+        file: Path | None,
+        assignments: Sequence[str],
+        paths: Mapping[str, str],
+        machine: Callable[[str], Defaults] = defaults,
+    ) -> "Run":
+        """A new or existing run, with these changes to its settings. Nothing is written yet."""
+        if out is None:
+            data = paths.get("data") or (read_toml(file).get("data") if file else None)
+            out = Path("runs", Path(str(data)).resolve().stem if data else "demo")
+        folder = RunFolder(out.resolve())
+        saved = folder.saved_settings()
+        return cls(folder, resolve(saved, preset, file, assignments, paths, machine))
+
+    @classmethod
+    def open(cls, path: Path) -> "Run":
+        folder = RunFolder(path.resolve())
+        if (saved := folder.saved_settings()) is None:
+            raise UserError(
+                f"There is no run in {path}. Start one with --data PATH --out {folder.quoted}"
+            )
+        return cls(folder, resolve(saved))
+
+    def plan(self) -> Plan:
+        return Plan(self.config, self.cache, self.folder.drawn, self.folder.decisions)
+
+    def status(self, until: str | None = None, only: str | None = None) -> list[str]:
+        """A line for each stage, and one for each of its tasks that is not done."""
+        stages = self._select(until, only)
+        tasks, lines = self.plan().tasks, []
+        for stage in stages:
+            own = [task for task in tasks if task.stage == stage]
+            todo = [task for task in own if not self.cache.entry(task)]
+            state = f"{len(todo)} of {len(own)} to do" if todo else "done"
+            lines.append(f"{stage:9}{state if own else 'not used by these arms'}")
+            lines += [f"  {task.name}: {self.cache.reason(task)}" for task in todo]
+        return lines
+
+    def execute(self, workers: Workers, until: str | None = None, only: str | None = None) -> None:
+        self.config.refuse_inside_data(self.folder.path)
+        with self.folder.claimed():
+            console = Console(self.folder.log)
+            publisher = Publisher(self.folder.path, self.cache)
+            if not self.config.data:
+                console.say("Demo: these images are drawn. They show the plumbing, not accuracy.")
+                self._draw_demo()
+            try:
+                self._work(workers, until, only, console, publisher)
+            except Exception:
+                console.log(traceback.format_exc())
+                raise
+            self._conclude(console, publisher)
+
+    def ensure(self, task: Task) -> Entry:
+        """The result of a task that takes seconds, whose inputs must be done."""
+        if entry := self.cache.entry(task):
+            return entry
+        self._require(task.needs, f"The {task.name}")
+        with self.folder.claimed():
+            call = self.cache.call(task, threads=1, device="cpu")
+            call()
+            return self.cache.store(task, call.job.out)
+
+    def _work(
+        self,
+        workers: Workers,
+        until: str | None,
+        only: str | None,
+        console: Console,
+        publisher: Publisher,
+    ) -> None:
+        earlier = self.folder.settings_text()
+        self.folder.save_settings(self.config)
+        with ExitStack() as stack:
+            try:
+                if self.config.data == HAM10000 and (only == "ingest" or self._todo(["ingest"])):
+                    download(console.say)
+                    self.cache.forget_sources()
+                stages = self._select(until, only)
+                if not self._todo(stages):
+                    console.say("Nothing to do: the cached results are up to date.")
+                    return
+                stack.enter_context(workers.sharing(self.folder.path))
+                at_once = workers.side_by_side(self.config.compute)
+                dispatcher = Dispatcher(
+                    self.cache, publisher, console, self.config.compute, workers.start
+                )
+                # Mistakes in the data show within seconds, so they come before any download.
+                reading = partial(self._todo, set(stages) & {"ingest", "split"})
+                dispatcher.run(reading, None if workers.queues else at_once)
+                preparation = Preparation(self.plan(), self.cache, workers, console, at_once)
+                if todo := self._todo(stages):
+                    self.config = preparation.prepare(todo) or self.config
+                    self.folder.save_settings(self.config)
+            except UserError:
+                self.folder.restore_settings(earlier)  # mistaken settings must not stick
+                raise
+            dispatcher.run(
+                partial(self._todo, stages), None if workers.queues else preparation.at_once
+            )
+
+    def _conclude(self, console: Console, publisher: Publisher) -> None:
+        plan, top = self.plan(), self.folder.path
+        entries = filter(None, map(self.cache.entry, plan.tasks))
+        publisher.keep_only(
+            [n for entry in entries for n in publisher.publish(entry.folder / PUBLIC)]
+        )
+        self.cache.remember(plan.tasks)
+        if report := self.cache.entry(plan.results.report):
+            console.say(f"\n{report.message}\n")
+        for review in filter(self.cache.entry, plan.reviews):
+            console.say(f"Generated images: {top / review.public_folder / 'review.html'}")
+        console.say(
+            f"Report: {top / 'report.html'}"
+            if report
+            else f"Continue with: lesionforge --out {self.folder.quoted}"
+        )
+
+    def _todo(self, stages: Collection[str]) -> list[Task]:
+        return [t for t in self.plan().tasks if t.stage in stages and not self.cache.entry(t)]
+
+    def _select(self, until: str | None, only: str | None) -> list[str]:
+        if not only:
+            return list(STAGES[: STAGES.index(until or "report") + 1])
+        own = [task for task in self.plan().tasks if task.stage == only]
+        self._require([n for task in own for n in task.needs if n.stage != only], f"--only {only}")
+        self.cache.distrust(own)
+        return [only]
+
+    def _require(self, tasks: list[Task], by: str) -> None:
+        if missing := [task.stage for task in tasks if not self.cache.entry(task)]:
+            stage = max(missing, key=STAGES.index)
+            raise UserError(
+                f"{by} needs the stage {stage}, which is not done for these settings. "
+                f"Run with --until {stage} first."
+            )
+
+    def _draw_demo(self) -> None:
+        if not self.folder.drawn.exists():
+            from lesionforge.data.sources.drawn import draw_data_set
+
+            unfinished = self.folder.cache / "drawn.partial"
+            shutil.rmtree(unfinished, ignore_errors=True)
+            draw_data_set(unfinished)
+            unfinished.rename(self.folder.drawn)

@@ -1,0 +1,1 @@
+"""A run's settings: presets, merging and validation."""

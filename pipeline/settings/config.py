@@ -1,0 +1,174 @@
+"""Every setting of a run, typed and checked."""
+
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+from pydantic import Field, TypeAdapter, field_validator
+
+from lesionforge.data.balancing.sources import ARMS, CONTROL, Arm, ImageSource, sources_of
+from lesionforge.data.errors import UserError
+from lesionforge.data.settings import (
+    BalanceSettings,
+    BankSettings,
+    LabelSettings,
+    Settings,
+    Several,
+    SplitSettings,
+)
+from lesionforge.data.sources.download import HAM10000, download_folder
+from lesionforge.ensemble.settings import (
+    AugmentSettings,
+    DecisionRule,
+    FeatureRecipe,
+    Recipe,
+    Training,
+)
+from lesionforge.gan.settings import GanSettings, GateSettings
+from lesionforge.nets.settings import Precision
+
+LoopName = Literal["gan", "compare", "train"]
+LOOPS = get_args(LoopName)
+_NAMES = TypeAdapter(Several[str])
+
+
+class CompareSettings(Settings):
+    arms: Several[Arm] = list(ARMS)
+    """The arms to compare. `resample`, the control, is always among them. `[]`: no comparison."""
+    seeds: Several[int] = Field([0, 1, 2], min_length=1)
+    """With fewer than three, differences are shown but no arm can displace `resample`."""
+    recipe: Recipe = Recipe(model="mobilenetv3_small")
+    """The cheap backbone on which the arms are compared."""
+
+    @field_validator("arms")
+    @classmethod
+    def _with_control(cls, arms: list[Arm]) -> list[Arm]:
+        return [arm for arm in ARMS if arms and arm in [*arms, CONTROL]]
+
+    @field_validator("recipe")
+    @classmethod
+    def _equal_steps(cls, recipe: Recipe) -> Recipe:
+        if recipe.patience:
+            raise ValueError("patience must be 0, because arms are compared at equal steps")
+        return recipe
+
+
+class TrainSettings(Settings):
+    backbones: Several[str] = Field(["mobilenetv3"], min_length=1)
+    """Short or timm names, names from `train.per_backbone`, or such as `svm:vgg16+resnet18`."""
+    arms: Several[Arm | Literal["chosen"]] = Field(["chosen"], min_length=1)
+    """An ensemble is trained on each. The final one is the chosen arm's, else the last one's."""
+    recipe: Training = Training()
+    """How all backbones are trained."""
+    per_backbone: dict[str, dict[str, Any]] = {}
+    """For one backbone, changes to `train.recipe`, and its `model` and `weights`."""
+    variants: dict[str, dict[str, Any]] = {}
+    """Changes to try beside the ensemble, by name: `{frozen = {steps = 0}}`. `only` lists where."""
+
+    def targets_of(self, variant: str) -> list[str]:
+        everywhere = [*self.backbones, *self.per_backbone]
+        return _NAMES.validate_python(self.variants[variant].get("only", everywhere))
+
+    def recipe_for(self, name: str, variant: str = "") -> Recipe | FeatureRecipe:
+        changes = {}
+        if variant and name in self.targets_of(variant):
+            changes = {key: value for key, value in self.variants[variant].items() if key != "only"}
+        own = self.recipe.model_dump() | {"model": name} | self.per_backbone.get(name, {}) | changes
+        recipe = Recipe.model_validate(own)
+        head, colon, parts = name.partition(":")
+        if not colon:
+            return recipe
+        named = [
+            self.recipe_for(part).model_dump(include={"model", "weights"})
+            for part in parts.split("+")
+        ]
+        shared = recipe.model_dump(include={"size", "preprocess"})
+        return FeatureRecipe.model_validate({"head": head, "backbones": named, **shared})
+
+
+class PaperSettings(Settings):
+    title: str = ""
+    """The paper that these settings follow. With one, the run prints every model's scores."""
+    note: str = ""
+    """Shown with them."""
+    on_ham10000: dict[str, dict[str, dict[str, float]]] = {}
+    """Its figures, by model, arm and measure. Shown beside ours when the data is HAM10000."""
+
+
+class ReportSettings(Settings):
+    subgroups: Several[str] = []
+    """Columns to break the results down by, besides sex, age, site and skin type."""
+    mistakes: int = Field(12, ge=0, le=200)
+    """Confident errors shown as pictures. 0 keeps patients' images out of the report."""
+
+
+class ComputeSettings(Settings):
+    device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
+    """`auto` takes CUDA, else MPS, else the CPU."""
+    precision: Precision | Literal["auto"] = "auto"
+    """`auto` takes bfloat16 where the hardware has it. The run keeps what it took."""
+    threads: int = Field(0, ge=0)
+    """Threads for one model; on a CPU they change its weights. 0: a share of the cores."""
+    workers: int = Field(0, ge=0)
+    """Models trained side by side on this machine. 0: one a GPU, or what the cores allow."""
+
+    @property
+    def arithmetic(self) -> dict[str, Any]:
+        """The settings that change a network's results."""
+        return {"precision": self.precision, "threads": self.threads}
+
+
+class Config(Settings):
+    preset: str = ""
+    """The preset that these settings start from."""
+    data: str = ""
+    """The data folder or archive, or `ham10000` (`--data`). Empty: the demo's drawn images."""
+    labels_file: str = ""
+    """The label table (`--labels`). Empty: look for it among the data."""
+    split_file: str = ""
+    """A table of `image_id,split` (`--split-file`)."""
+    image_size: int = Field(224, ge=16, le=1024)
+    """Side at which images are stored, in pixels."""
+    fit_to_data: Several[LoopName] = []
+    """Stages whose steps are meant for 7,000 training images, and scale with the data's size."""
+    budget_minutes: float = Field(0, ge=0)
+    """Scale all steps so that a whole run takes about this long here. The steps are then saved."""
+    decision: DecisionRule = "balanced"
+    """`balanced` lets every class count the same; `most_probable` favours common classes."""
+    seeds: Several[int] = Field([0], min_length=1)
+    """Every backbone of the ensemble is trained once for each seed."""
+    malignant: Several[str] = []
+    """The malignant classes. Empty: recognise them, if all class names are usual ones."""
+    sensitivity: float = Field(0.95, gt=0, le=1)
+    """Share of validation's malignant images that the threshold for malignancy must find."""
+    licence: str = ""
+    """The data's licence, for the model card. Empty: what the data itself shows."""
+    labels: LabelSettings = LabelSettings()
+    split: SplitSettings = SplitSettings()
+    balance: BalanceSettings = BalanceSettings()
+    bank: BankSettings = BankSettings()
+    gan: GanSettings = GanSettings()
+    gate: GateSettings = GateSettings()
+    augment: AugmentSettings = AugmentSettings()
+    compare: CompareSettings = CompareSettings()
+    train: TrainSettings = TrainSettings()
+    report: ReportSettings = ReportSettings()
+    paper: PaperSettings = PaperSettings()
+    compute: ComputeSettings = ComputeSettings()
+
+    @property
+    def data_path(self) -> Path | None:
+        if self.data == HAM10000:
+            return download_folder()
+        return Path(self.data) if self.data else None
+
+    @property
+    def gated_sources(self) -> list[ImageSource]:
+        """Those of this run's arms whose images pass the gate."""
+        used = [s for arm in [*self.compare.arms, *self.train.arms] for s in sources_of(arm)]
+        return [source for source in dict.fromkeys(used) if source.gated]
+
+    def refuse_inside_data(self, path: Path) -> None:
+        if self.data_path and path.resolve().is_relative_to(self.data_path):
+            raise UserError(
+                f"{path} lies inside the data, where nothing is written. Choose another."
+            )

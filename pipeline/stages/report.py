@@ -1,0 +1,139 @@
+"""The report stage."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lesionforge.data.balancing.sources import ADDED_SOURCES, Arm
+from lesionforge.data.pixels.store import open_pool
+from lesionforge.data.settings import SPLITS
+from lesionforge.pipeline.engine.frames import read_frame
+from lesionforge.pipeline.engine.jobs import PUBLIC, Job
+from lesionforge.pipeline.engine.storage import read_json
+from lesionforge.pipeline.plan.members import Member, in_fold
+from lesionforge.pipeline.report import model_figures, model_summary, stage_figures, stage_summary
+from lesionforge.pipeline.report.assessment import Assessment
+from lesionforge.pipeline.report.comparisons import Comparisons
+from lesionforge.pipeline.report.member_results import MemberResults, read_deciders
+from lesionforge.pipeline.report.page import Page, flow_of_images
+from lesionforge.pipeline.report.results import Results
+
+_MANY_COPIES = 0.005
+
+
+def write_report(
+    job: Job,
+    member_files: Mapping[str, Path],
+    usable_path: Path,
+    val_path: Path,
+    test_path: Path,
+    test_facts_path: Path,
+    shortcuts: Mapping[str, Path],
+    verdicts: Mapping[str, Path],
+    findings_path: Path,
+    subgroups_path: Path,
+    near_duplicates_path: Path,
+    choice_path: Path,
+    deciders_path: Path,
+    strangeness_path: Path,
+    split_warnings_path: Path,
+    real_path: Path,
+    mistakes_path: Path,
+    members: list[Member],
+    final_arm: Arm,
+    drawn: bool,
+    preprocess: list[str],
+    settings: dict[str, Any],
+) -> None:
+    files, subgroups = MemberResults(member_files, members), read_json(subgroups_path)
+    final = [
+        member
+        for member in files.by_arm[final_arm]
+        if member.stage == "train" and not member.variant
+    ]
+    deciders, images = read_deciders(deciders_path), read_frame(usable_path)
+    test = Assessment(
+        deciders[final_arm],
+        pd.concat(
+            [read_frame(test_path), read_frame(test_facts_path)[subgroups]],
+            axis=1,
+        ),
+        [(member.backbone, files.output(member)) for member in final],
+        subgroups,
+        np.load(strangeness_path),
+    )
+    results = Results(
+        files,
+        final_arm,
+        test,
+        deciders,
+        read_json(choice_path),
+        images,
+        read_frame(val_path),
+        _joined(list(map(read_frame, shortcuts.values()))),
+        _gate_table(verdicts, members),
+    )
+    findings, near = read_json(findings_path), read_json(near_duplicates_path)
+    warnings = [*model_summary.warnings(test, drawn), *findings["warnings"]]
+    warnings += read_json(split_warnings_path)
+    paper, settings = settings["paper"], {k: v for k, v in settings.items() if k != "paper"}
+    comparisons = Comparisons(results, paper["on_ham10000"] if findings["is_ham10000"] else {})
+    pictured = preprocess and settings["report"]["mistakes"]
+    many_copies = near["crossing"] > _MANY_COPIES * len(test.labels)
+    (warnings if many_copies else findings["notes"]).extend(near["notes"])
+    used = {name: count for name in SPLITS if (count := results.counts[name].sum())}
+    page = Page(
+        title="The model, and what each stage did",
+        assessment=test,
+        summary=[*model_summary.sentences(test, "test"), *stage_summary.sentences(results)],
+        warnings=[*warnings, *stage_summary.warnings(results)],
+        notes=findings["notes"],
+        tables=test.tables()
+        | results.tables()
+        | comparisons.tables()
+        | {"flow": flow_of_images(findings["left_out"], used)},
+        charts=model_figures.draw_all(test, results.confusions)
+        | stage_figures.draw_all(results)
+        | (_before_and_after(images, real_path, preprocess) if pictured else {}),
+        mistakes=read_json(mistakes_path),
+        settings=settings,
+        facts={
+            "split": "test",
+            "paper": {key: paper[key] for key in ("title", "note")},
+            "final_arm": final_arm,
+            "flagged_arms": files.flagged,
+            "folds": settings["split"]["folds"],
+            "compared_on": (results.of("compare") or final)[-1].backbone,
+        },
+    )
+    page.write(job.out / PUBLIC)
+    job.say(
+        *stage_summary.paper_tables(comparisons, paper),
+        *stage_summary.terminal_table(results),
+        *page.prose(),
+    )
+
+
+def _joined(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
+
+
+def _gate_table(verdicts: Mapping[str, Path], members: list[Member]) -> pd.DataFrame:
+    tables = [
+        read_frame(path).assign(fold=fold, source=source.name)
+        for fold in sorted({member.fold for member in members})
+        for source in ADDED_SOURCES
+        if (path := verdicts.get(in_fold(f"verdicts of {source.name}", fold)))
+    ]
+    return _joined(tables)
+
+
+def _before_and_after(usable: pd.DataFrame, real_path: Path, steps: list[str]) -> dict[str, bytes]:
+    from lesionforge.pipeline.report.preprocessing_figure import draw
+
+    images = usable.query("split == 'train'")
+    shown = images.iloc[np.argsort(images.groupby("label").cumcount(), kind="stable")[:8]]
+    return draw(open_pool(real_path)[shown["row"].to_numpy()], shown["label"], steps)
