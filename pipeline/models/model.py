@@ -11,15 +11,17 @@ from lesionforge.pipeline.settings.machine import cores
 
 
 class Model:
-    def __init__(self, files: ModelFiles, compute: Compute | None = None) -> None:
+    def __init__(
+        self, files: ModelFiles, compute: Compute | None = None, device: str = "auto"
+    ) -> None:
         self.files, description = files, files.description
         self.decider = Decider.from_json(description["decider"])
         self.image_size: int = description["image_size"]
         self.backbones: list[str] = [member.name for member in files.members]
         tune_process(cores())
-        device, exact = pick_device(), description["precision"] == "float32"
+        picked, exact = pick_device(device), description["precision"] == "float32"
         self._compute = compute or Compute(
-            device, "float32" if exact else fastest_precision(device)
+            picked, "float32" if exact else fastest_precision(picked)
         )
         self.committee = Committee(files.members, self._compute)
 

@@ -9,7 +9,7 @@ import pytest
 from lesionforge.data.labels.labelling import find_samples
 from lesionforge.data.settings import LabelSettings
 from lesionforge.data.splitting.groups import group_names
-from tests.data.test_samples import make, read
+from tests.data.labels.test_samples import make, read
 
 HAM = {"nv": 6705, "mel": 1113, "bkl": 1099, "bcc": 514, "akiec": 327, "vasc": 142, "df": 115}
 

@@ -12,7 +12,7 @@ from lesionforge.data.labels import label_names, tables
 from lesionforge.data.labels.tables import write_for_users
 from lesionforge.data.pixels.store import build_store
 from lesionforge.data.sources import files
-from tests.data.test_samples import CLEAN, IMAGES, make, read
+from tests.data.labels.test_samples import CLEAN, IMAGES, make, read
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import pytest
 
 from lesionforge.pipeline.plan.sizing import for_data
 from lesionforge.pipeline.runs.run import Run
-from tests.pipeline.test_settings import settings
+from tests.pipeline.settings.test_settings import settings
 from tests.support import lesionforge
 
 

@@ -36,7 +36,7 @@ def test_the_probe_gives_the_time_of_one_step_of_either_loop(finished, monkeypat
 
 @pytest.mark.parametrize("again", [[], ["--config", TINY_CONFIG]])
 def test_a_budget_scales_the_steps_once_and_saves_them(run, monkeypatch, again):
-    monkeypatch.setattr(probe, "measure", lambda *_: Pace(10, 0))
+    monkeypatch.setattr(probe, "measure", lambda *_, **__: Pace(10, 0))
     command = "--out", run, "--set", "budget_minutes=5", "--set", "compute.workers=1"
     assert "About 5 min here" in lesionforge(*command).out
     config = Run.open(run).config
@@ -45,10 +45,10 @@ def test_a_budget_scales_the_steps_once_and_saves_them(run, monkeypatch, again):
         2,
         3,
     )
-    monkeypatch.setattr(probe, "measure", lambda *_: Pace(1, 0))
+    monkeypatch.setattr(probe, "measure", lambda *_, **__: Pace(1, 0))
     assert "Nothing to do" in lesionforge(*command, *again).out
 
 
 def test_a_budget_that_nothing_fits_is_refused(run, monkeypatch):
-    monkeypatch.setattr(probe, "measure", lambda *_: Pace(10, 10))
+    monkeypatch.setattr(probe, "measure", lambda *_, **__: Pace(10, 10))
     assert "need at least" in lesionforge("--out", run, "--set", "budget_minutes=1").err

@@ -22,7 +22,8 @@ def test_a_fold_learns_nothing_from_its_validation_or_the_test(folded, finished)
     assert (manifest["fold"] == 0).equals(read_csv(finished / "manifest.csv")["split"] == "test")
     for number, fold in opened.plan().folds.items():
         allowed = set(manifest["image_id"][~manifest["fold"].isin([0, number])])
-        for task in (fold.bank, fold.gan, fold.gate):
+        bank, gan = fold.supplies["bank"].table.task, fold.supplies["gan"].history["sheets"].task
+        for task in (bank, gan, fold.gates["gan"].judged):
             assert set(read_frame(opened.cache.path(task.inputs["train"]))["image_id"]) == allowed
         table = read_frame(opened.cache.path(fold.training_set("gan")["training_set.json"]))
         assert {*table["image_id"], *table["parent"]} & set(manifest["image_id"]) == allowed
