@@ -11,6 +11,7 @@ from torch import Tensor
 from lesionforge.data.pixels.selection import Selection
 from lesionforge.data.progress import OnDone, ignore_done
 from lesionforge.ensemble.classifier import Classifier, Predictor, load_classifier
+from lesionforge.ensemble.feature_member import FeatureMember
 from lesionforge.ensemble.gradcam import heat_maps
 from lesionforge.ensemble.metrics import Floats, Labels
 from lesionforge.ensemble.stored import StoredMember
@@ -65,10 +66,6 @@ class Committee:
     def _predictor(self, member: StoredMember) -> Callable[[Any], Floats]:
         if not member.bodies:
             return Predictor(self._network(member), self._compute)
-        from lesionforge.ensemble.feature_member import (
-            FeatureMember,  # skops takes seconds to import
-        )
-
         return FeatureMember.load(member.weights)
 
     def _network(self, member: StoredMember) -> Classifier:

@@ -15,9 +15,11 @@ from lesionforge.data.seeds import derive_rng
 from lesionforge.gan.quality import kid, neighbour_distance
 from lesionforge.nets.device import Compute
 from lesionforge.nets.features import FeatureExtractor, Features
+from lesionforge.nets.logistic import logistic_regression
 from lesionforge.nets.settings import Backbone
 
 _FOLDS = 5
+_PENALTY = 100
 _MAX_REFERENCE = 10_000
 
 
@@ -80,7 +82,7 @@ class Judge:
     def _classifiers(self) -> list[LogisticRegression | None]:
         labels = self.reference.labels
         return [
-            LogisticRegression(C=0.01, class_weight="balanced", max_iter=500, tol=1e-3).fit(
+            logistic_regression(_PENALTY, class_weight="balanced", max_iter=500, tol=1e-3).fit(
                 self.real_features[seen], labels[seen]
             )
             if len(set(labels[seen])) > 1

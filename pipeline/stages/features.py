@@ -12,6 +12,7 @@ from lesionforge.data.pixels.selection import Selection
 from lesionforge.data.pixels.store import open_pool, write_pool
 from lesionforge.data.sampling import cap_per_class
 from lesionforge.data.seeds import derive_rng
+from lesionforge.ensemble.feature_member import MAX_TRAINING_IMAGES, FeatureMember
 from lesionforge.ensemble.finetune import CURVE_COLUMNS
 from lesionforge.ensemble.settings import FeatureRecipe
 from lesionforge.nets.features import FeatureExtractor, Features
@@ -64,8 +65,6 @@ def fit_head(
     seed: int,
 ) -> None:
     """`frozen` holds, for backbone number N, each source's features, `body N` and `cost N`."""
-    from lesionforge.ensemble.feature_member import MAX_TRAINING_IMAGES, FeatureMember
-
     start, numbers = time.monotonic(), range(len(member.backbones))
     table, val, test = map(read_frame, (training_set_path, val_path, test_images_path))
 

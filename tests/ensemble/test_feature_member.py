@@ -1,8 +1,14 @@
+import shutil
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from lesionforge.ensemble.feature_member import FeatureMember
-from lesionforge.ensemble.heads import HEADS
+from lesionforge.ensemble.head_forms import FORMS
+from lesionforge.ensemble.heads import HEADS, Head, new_head
+from lesionforge.nets.logistic import logistic_regression
 
 
 def points(counts, seed):
@@ -32,3 +38,43 @@ def test_balancing_weights_reach_every_head(head):
         for weights in (np.ones(630), 1 / np.bincount(labels)[labels])
     ]
     assert found[1] > found[0]
+
+
+@pytest.mark.filterwarnings("error::FutureWarning")
+@pytest.mark.parametrize("head", [*HEADS, "lda"])
+@pytest.mark.parametrize("counts", [[60, 40], [60, 40, 20, 30]])
+def test_a_heads_arrays_score_as_scikit_learn_does(head, counts, monkeypatch):
+    lda = "sklearn.discriminant_analysis.LinearDiscriminantAnalysis"
+    monkeypatch.setitem(HEADS, "lda", Head(lda, {}, "linear"))
+    training, (new, _) = points(counts, 0), points(counts, 1)
+    fitted = new_head(head, 0, sum(counts)).fit(*training)
+    if hasattr(fitted, "decision_function"):
+        margins = fitted.decision_function(new)
+        expected = margins if len(counts) > 2 else np.outer(margins, [-0.5, 0.5])
+    else:
+        expected = np.log(fitted.predict_proba(new) + 0.01)
+    form = FORMS[HEADS[head].form].of(fitted, *training)
+    assert form.scores(new) == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("head", ["svm", "tree", "bayes", "knn", "logistic"])
+@pytest.mark.parametrize("classes", [2, 3])
+def test_stored_members_predict_without_scikit_learn(tmp_path, monkeypatch, head, classes):
+    """The archive holds members of format 1, and what they said under scikit-learn 1.9."""
+    shutil.unpack_archive(Path(__file__).with_name("skops_members.tar.xz"), tmp_path, filter="data")
+    for name in {"skops", *(name for name in sys.modules if name.startswith(("sklearn", "skops")))}:
+        monkeypatch.setitem(sys.modules, name, None)
+    features = np.load(tmp_path / f"features_{classes}.npy")
+    then = np.load(tmp_path / f"{head}_{classes}.npy")
+    released = FeatureMember.load(tmp_path / f"{head}_{classes}.safetensors")
+    released.save(tmp_path / "today", {})
+    for member in (released, FeatureMember.load(tmp_path / "today")):
+        assert member(features) == pytest.approx(then, abs=1e-5)
+
+
+def test_the_logistic_penalty_means_the_same_in_every_scikit_learn():
+    features, labels = points([50, 50], 0)
+    fitted = logistic_regression(100, tol=1e-8).fit(features.astype(float), labels)
+    # At the optimum, the penalty's gradient cancels that of the summed log loss.
+    pull = features.T @ (labels - fitted.predict_proba(features)[:, 1])
+    assert 100 * fitted.coef_[0] == pytest.approx(pull, abs=1e-3)
