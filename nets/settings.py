@@ -1,11 +1,12 @@
 """Settings that name a backbone and say how to compute."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import FieldSerializationInfo, field_serializer
 
 from lesionforge.data.settings import Settings
+from lesionforge.nets.hub import with_architecture
 
 # The torchvision ResNet weights fine-tune in fewer steps than timm's default `a1` ones.
 SHORT_NAMES = {
@@ -23,17 +24,24 @@ SHORT_NAMES = {
 }
 
 Precision = Literal["float32", "bfloat16"]
+Device = Literal["auto", "cpu", "cuda", "mps"]
+DEVICES = get_args(Device)
 
 
 class Backbone(Settings):
     model: str
-    """A short name, or any timm model name."""
+    """A short name, any timm model name, or `hf-hub:OWNER/NAME` for a timm model on the hub."""
     weights: str = "pretrained"
     """`pretrained`, `random`, or the path of a safetensors or PyTorch state-dict file."""
 
     @property
-    def timm_name(self) -> str:
+    def full_name(self) -> str:
         return SHORT_NAMES.get(self.model.lower(), self.model)
+
+    @property
+    def timm_name(self) -> str:
+        """The name to store: it builds the network again offline. For that it may ask the hub."""
+        return with_architecture(self.full_name)
 
     @property
     def weights_file(self) -> Path | None:
@@ -50,5 +58,5 @@ class Backbone(Settings):
         if not info.context:
             return value
         if info.field_name == "model":
-            return self.timm_name
+            return self.full_name
         return info.context["digest"](self.weights_file) if self.weights_file else value
