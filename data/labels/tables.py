@@ -15,6 +15,7 @@ import pandas as pd
 
 from lesionforge.data.errors import UserError
 from lesionforge.data.limits import MAX_ROWS
+from lesionforge.data.writing import replacing
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _PADDING = " \t\r\n\0\u00a0\u200b\u3000\ufeff"
@@ -65,7 +66,8 @@ def write_for_users(table: pd.DataFrame, path: Path) -> None:
     for name in table.select_dtypes(exclude=["number", "bool"]):
         escaped[name] = _escape(table[name].fillna("").astype(str))
     escaped.columns = pd.Index(_escape(table.columns.to_series().astype(str)))
-    escaped.to_csv(path, index=False, float_format="%.6g", lineterminator="\n")
+    with replacing(path) as unfinished:
+        escaped.to_csv(unfinished, index=False, float_format="%.6g", lineterminator="\n")
 
 
 def _escape(text: pd.Series) -> pd.Series:

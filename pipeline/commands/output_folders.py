@@ -9,6 +9,7 @@ from pathlib import Path
 
 from lesionforge.data.errors import UserError
 from lesionforge.data.sources.listing import is_clutter
+from lesionforge.data.writing import patiently
 
 _RESERVED_ON_WINDOWS = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 
@@ -28,7 +29,7 @@ def new_folder(folder: Path) -> Iterator[Path]:
             for path in list(unfinished.iterdir()):
                 shutil.move(path, folder)
         else:
-            unfinished.rename(folder)
+            patiently(lambda: unfinished.rename(folder))
 
 
 def safe_names(names: Iterable[str]) -> dict[str, str]:

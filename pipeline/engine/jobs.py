@@ -1,5 +1,7 @@
 """A task as its worker sees it."""
 
+import contextlib
+import json
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -7,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from lesionforge.data.progress import OnDone
-from lesionforge.pipeline.engine.storage import write_json
+from lesionforge.data.writing import replacing
 from lesionforge.pipeline.engine.tasks import Operation
 from lesionforge.pipeline.settings.machine import cores
 
@@ -43,7 +45,13 @@ class Job:
     def progress(self, done: int, total: int, phase: str = "") -> None:
         if time.monotonic() - self._reported_at > 0.5:
             self._reported_at = time.monotonic()
-            write_json(self.progress_file, {"done": done, "total": total, "phase": phase})
+            report = json.dumps({"done": done, "total": total, "phase": phase})
+            # On Windows a reader holds the file. Training must not wait: another report follows.
+            with (
+                contextlib.suppress(PermissionError),
+                replacing(self.progress_file, patience_seconds=0.1) as unfinished,
+            ):
+                unfinished.write_text(report)
 
     def counter(self, total: int, phase: str = "") -> OnDone:
         """Shows the progress of work on `total` images."""
