@@ -1,14 +1,15 @@
 """HAM10000's official files, fetched once into the user's cache."""
 
-import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
 from lesionforge.data.errors import UserError
 from lesionforge.data.limits import require_space
+from lesionforge.data.writing import patiently
 
 HAM10000 = "ham10000"
 HAM10000_LICENCE = (
@@ -48,34 +49,27 @@ def download_folder() -> Path:
 
 def download(say: Callable[[str], None]) -> None:
     """Fetch what is not there yet. A file appears only whole, and with the right checksum."""
-    import pooch
     from filelock import FileLock
 
+    from lesionforge.data.sources.fetching import fetch
+
     folder = download_folder()
-    folder.mkdir(parents=True, exist_ok=True)
     unfinished = folder / ".unfinished"  # hidden, so that a part is never taken for data
+    unfinished.mkdir(parents=True, exist_ok=True)
     say(HAM10000_LICENCE)
-    pooch.get_logger().setLevel("WARNING")
     with FileLock(folder / ".lock"):
-        shutil.rmtree(unfinished, ignore_errors=True)
         missing = [file for file in FILES if not _is_there(folder / file.name, file.size)]
-        require_space(folder, sum(f.size for f in missing), "The download", "Make room there.")
-        for file in missing:
+        parts = {file: unfinished / file.name for file in missing}
+        fetched = sum(part.stat().st_size for part in parts.values() if part.exists())
+        needed = sum(file.size for file in missing) - fetched
+        require_space(folder, needed, "The download", "Make room there.")
+        for file, part in parts.items():
             say(f"Downloading {file.name} ({file.size / 1e6:,.0f} MB) to {folder}")
-            fetch = pooch.HTTPDownloader(progressbar=True, headers={"User-Agent": "lesionforge"})
             try:
-                path = pooch.retrieve(
-                    SERVER + file.address,
-                    f"md5:{file.md5}",
-                    file.name,
-                    unfinished,
-                    downloader=fetch,
-                )
-            except ValueError as error:
-                raise _failed(file, "its checksum is wrong, so it was thrown away") from error
+                fetch(SERVER + file.address, part, file.size, file.md5)
             except OSError as error:
                 raise _failed(file, str(error)[:200]) from error
-            Path(path).replace(folder / file.name)
+            patiently(partial(part.replace, folder / file.name))
 
 
 def _is_there(path: Path, size: int) -> bool:
@@ -84,6 +78,6 @@ def _is_there(path: Path, size: int) -> bool:
 
 def _failed(file: RemoteFile, cause: str) -> UserError:
     return UserError(
-        f"Could not download {file.name}: {cause}.\nRun the command again; finished files are "
-        "kept. Or fetch them from https://doi.org/10.7910/DVN/DBW86T and give --data their folder."
+        f"Could not download {file.name}: {cause}.\nRun the command again; it goes on from "
+        "here. Or fetch them from https://doi.org/10.7910/DVN/DBW86T and give --data their folder."
     )

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from lesionforge.data.sources import download
+from lesionforge.data.sources import download, fetching
 from tests.support import TINY_CONFIG, lesionforge, read_csv
 
 
@@ -17,15 +17,25 @@ from tests.support import TINY_CONFIG, lesionforge, read_csv
 def server(drawn, tmp_path, monkeypatch):
     archive = Path(shutil.make_archive(tmp_path / "images", "zip", drawn / "images"))
     files = {"table.csv": (drawn / "labels.csv").read_bytes(), "images.zip": archive.read_bytes()}
-    state = SimpleNamespace(asked=[], spoil=lambda content: content)
+    state = SimpleNamespace(asked=[], starts=[], spoil=bytes, ranges=True, busy=0)
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
+            if state.busy:
+                state.busy -= 1
+                return self.send_error(503)
             state.asked.append(name := self.path[1:])
-            self.send_response(200)
-            self.send_header("Content-Length", str(len(files[name])))
+            wanted = self.headers["Range"] if state.ranges else None
+            first = int(wanted.removeprefix("bytes=").rstrip("-")) if wanted else 0
+            content, is_archive = files[name][first:], name == "images.zip"
+            state.starts += [first] * is_archive
+            self.send_response(206 if wanted else 200)
+            self.send_header("Content-Length", str(len(content)))
             self.end_headers()
-            self.wfile.write(state.spoil(files[name]) if name == "images.zip" else files[name])
+            return self.wfile.write(state.spoil(content) if is_archive else content)
+
+        def log_message(self, *_):
+            pass
 
     remote = [
         download.RemoteFile(name, name, len(content), hashlib.md5(content).hexdigest())
@@ -35,6 +45,8 @@ def server(drawn, tmp_path, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr(download, "user_cache_path", lambda _: tmp_path / "cache")
     monkeypatch.setattr(download, "FILES", remote)
+    monkeypatch.setattr(fetching, "RETRY", fetching.RETRY.new(backoff_factor=0))
+    monkeypatch.setattr(fetching, "_CHUNK_BYTES", 1000)
     with HTTPServer(("127.0.0.1", 0), Handler) as http:
         monkeypatch.setattr(download, "SERVER", f"http://127.0.0.1:{http.server_port}/")
         threading.Thread(target=http.serve_forever, args=[0.01]).start()
@@ -61,16 +73,47 @@ def test_the_files_are_fetched_once_with_licence_and_progress(server):
     assert server.asked == ["table.csv", "images.zip"]
 
 
-@pytest.mark.parametrize(
-    ("spoil", "message"),
-    [(lambda content: content[:999], "Connection broken"), (bytes.swapcase, "checksum is wrong")],
-)
-def test_a_spoilt_file_is_not_kept_and_only_it_is_fetched_again(server, spoil, message):
-    whole, server.spoil = server.spoil, spoil
+def downloaded():
+    return sorted(path.name for path in Path("cache/ham10000").glob("[!.]*"))
+
+
+def test_a_connection_that_keeps_breaking_is_taken_up_where_it_broke(server):
+    server.spoil = lambda content: content[:5000]
+    assert start().status == 0
+    assert len(server.starts) > 10
+    assert server.starts == list(range(0, 5000 * len(server.starts), 5000))
+
+
+def test_a_busy_server_is_asked_again(server):
+    server.busy = 3
+    assert start().status == 0
+    assert server.asked == ["table.csv", "images.zip"]
+
+
+@pytest.mark.parametrize(("ranges", "starts"), [(True, [5000]), (False, [0])])
+def test_the_next_start_goes_on_from_a_download_that_gave_up(server, ranges, starts):
+    server.spoil, server.ranges = lambda content: content[:5000], False
     outcome = start()
-    assert (outcome.status, message in outcome.err) == (2, True)
-    assert [p.name for p in Path("cache").rglob("[!.]*") if p.is_file()] == ["table.csv"]
-    server.spoil = whole
+    assert (outcome.status, "Connection broken" in outcome.err) == (2, True)
+    assert downloaded() == ["table.csv"]
+    server.spoil, server.ranges, server.starts = bytes, ranges, []
+    assert start().status == 0
+    assert server.starts == starts
+
+
+def test_a_spoilt_part_is_fetched_anew(server):
+    (part := Path("cache/ham10000/.unfinished/images.zip")).parent.mkdir(parents=True)
+    part.write_bytes(b"spoilt")
+    assert start().status == 0
+    assert server.starts == [6, 0]
+
+
+def test_a_spoilt_file_is_not_kept_and_only_it_is_fetched_again(server):
+    server.spoil = bytes.swapcase
+    outcome = start()
+    assert (outcome.status, "checksum is wrong" in outcome.err) == (2, True)
+    assert downloaded() == ["table.csv"]
+    server.spoil = bytes
     assert start().status == 0
     assert server.asked == ["table.csv", "images.zip", "images.zip"]
 
