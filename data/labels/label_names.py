@@ -18,7 +18,7 @@ def tidy_labels(labels: pd.Series, settings: LabelSettings) -> pd.Series:
     spelling: dict[str, str | None] = {}
     counts = labels.value_counts().to_dict()
     for label in sorted(counts, key=lambda name: (counts[name], -len(name), name)):  # last wins
-        spelling[label_key(label)] = " ".join(unicodedata.normalize("NFC", label).split())
+        spelling[label_key(label)] = _tidy(label)
     unknown = [
         name for name in [*settings.rename, *settings.drop] if label_key(name) not in spelling
     ]
@@ -27,7 +27,7 @@ def tidy_labels(labels: pd.Series, settings: LabelSettings) -> pd.Series:
             f"labels.rename or labels.drop names {examples(unknown)}, but the labels are "
             f"{examples(spelling.values(), 20)}."
         )
-    spelling |= {label_key(old): new for old, new in settings.rename.items()}
+    spelling |= _renamed(spelling, settings.rename)
     spelling |= {label_key(name): None for name in settings.drop}
     if len(classes := dict.fromkeys(filter(None, spelling.values()))) > MAX_CLASSES:
         raise UserError(
@@ -35,3 +35,18 @@ def tidy_labels(labels: pd.Series, settings: LabelSettings) -> pd.Series:
             f"{MAX_CLASSES}. Check labels.label_column, or merge classes with labels.rename."
         )
     return labels.map(label_key).map(spelling)
+
+
+def _renamed(spelling: dict[str, str | None], rename: dict[str, str]) -> dict[str, str | None]:
+    """A new name joins the class that is spelt alike: one that stays, else the first new one."""
+    if blank := [old for old, new in rename.items() if not label_key(new)]:
+        raise UserError(
+            f"labels.rename gives {examples(blank)} no name. To leave it out, use labels.drop."
+        )
+    targets = {label_key(old): new for old, new in rename.items()}
+    names = {key: name for key, name in spelling.items() if key not in targets}
+    return {old: names.setdefault(label_key(new), _tidy(new)) for old, new in targets.items()}
+
+
+def _tidy(label: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", label).split())

@@ -1,7 +1,6 @@
 """From a preset, saved settings, a file and `--set` to one checked `Config`."""
 
 import difflib
-import tomllib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,14 +8,19 @@ from typing import Any
 from pydantic import ValidationError
 
 from lesionforge.data.errors import UserError, examples
-from lesionforge.data.sources.download import HAM10000
 from lesionforge.pipeline.settings.config import Config
+from lesionforge.pipeline.settings.layers import (
+    PATH_KEYS,
+    Layer,
+    Table,
+    merged,
+    read_toml,
+    with_absolute_paths,
+)
 from lesionforge.pipeline.settings.machine import Defaults, defaults
-
-Table = dict[str, Any]
+from lesionforge.pipeline.settings.per_backbone import refuse_unused_entries
 
 PRESETS = Path(__file__).parent / "presets"
-PATH_KEYS = ("data", "labels_file", "split_file")
 _KEPT_UNDER_A_NEW_PRESET: tuple[str, ...] = (*PATH_KEYS, "labels", "split", "compute")
 _KEPT_UNDER_A_NEW_PRESET += ("malignant", "licence", "report")
 
@@ -30,10 +34,8 @@ def resolve(
     machine: Callable[[str], Defaults] = defaults,
 ) -> Config:
     """Later layers win: the preset or the `saved` settings, the file, then the command line."""
-    layers = [_with_absolute_paths(read_toml(file), file.parent)] if file else []
-    for layer in [*map(_parse_assignment, assignments), dict(paths or {})]:
-        layers.append(_with_absolute_paths(layer, Path.cwd()))
-    given = _merged({}, *layers)
+    layers = _layers(file, assignments, paths or {})
+    given = merged({}, *(layer.table for layer in layers))
     preset = preset or given.get("preset")
     if saved and given.get("data") and not saved.get("data"):
         saved = None  # the demo's settings are no start for real data
@@ -42,10 +44,14 @@ def resolve(
     else:
         kept = _users_own(saved) if saved else {}
         preset = preset or (machine(_device(kept, given)).preset if given.get("data") else "demo")
-        base = _merged(_defaults(), _read_preset(preset), kept)
+        base = merged(_defaults(), _read_preset(preset), kept)
+    preset = preset or base.get("preset", "")
+    of_preset, start = _read_preset(preset) if str(preset) in _presets() else {}, base
     for layer in layers:
-        base = _merged(_with_steps_fixed(_without_shadowing(base, layer), layer), layer)
-    config = _validated(base | {"preset": preset or base["preset"]})
+        base = _with_steps_fixed(_without_shadowing(base, layer.table), layer.table)
+        base = layer.over(base, of_preset)
+    config = _validated(base | {"preset": preset})
+    refuse_unused_entries(config, layers, start, of_preset)
     _refuse_unknown_variant_targets(config)
     compute = config.compute
     if compute.precision == "auto" or not compute.threads:
@@ -56,11 +62,11 @@ def resolve(
     return config.model_copy(update={"compute": compute})
 
 
-def read_toml(path: Path) -> Table:
-    try:
-        return tomllib.loads(path.read_text("utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise UserError(f"The settings file {path} cannot be read: {error}") from error
+def given_settings(
+    file: Path | None, assignments: Sequence[str], paths: Mapping[str, str]
+) -> Table:
+    """What a command names, in whichever way. It is not checked."""
+    return merged({}, *(layer.table for layer in _layers(file, assignments, paths)))
 
 
 def flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -71,61 +77,40 @@ def flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, A
             yield f"{prefix}{key}", value
 
 
+def _layers(file: Path | None, assignments: Sequence[str], paths: Mapping[str, str]) -> list[Layer]:
+    return [
+        *([Layer.of_file(file)] if file else []),
+        *map(Layer.of_assignment, assignments),
+        Layer(with_absolute_paths(dict(paths), Path.cwd())),
+    ]
+
+
 def _defaults() -> Table:
     return Config().model_dump(mode="json")
 
 
 def _device(kept: Table, given: Table) -> str:
-    return _validated({"compute": _merged(kept, given).get("compute", {})}).compute.device
+    return _validated({"compute": merged(kept, given).get("compute", {})}).compute.device
 
 
 def _users_own(saved: Table) -> Table:
     """The saved settings that outlast a change of preset: not those that the old preset made."""
-    old = _merged(_defaults(), _read_preset(saved["preset"]))
+    old = merged(_defaults(), _read_preset(saved["preset"]))
     kept = {key: saved[key] for key in _KEPT_UNDER_A_NEW_PRESET if key in saved}
     for key in ("labels", "split"):
         kept[key] = {k: v for k, v in kept.get(key, {}).items() if v != old[key].get(k)}
     return {key: value for key, value in kept.items() if value != {}}
 
 
+def _presets() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(PRESETS.glob("*.toml"))}
+
+
 def _read_preset(name: object) -> Table:
-    presets = {path.stem: path for path in sorted(PRESETS.glob("*.toml"))}
+    presets = _presets()
     if str(name) not in presets:
         raise UserError(f"There is no preset '{name}'. Choose one of {', '.join(presets)}.")
     return read_toml(presets[str(name)])
-
-
-def _parse_assignment(assignment: str) -> Table:
-    key, equals, value = assignment.partition("=")
-    # Quotes are optional around text.
-    for line in (f"{key} = {value}", f"{key} = '''{value}'''") if equals else ():
-        try:
-            return tomllib.loads(line)
-        except tomllib.TOMLDecodeError:
-            continue
-    raise UserError(f"--set takes KEY=VALUE, such as gan.total_kimg=50, and not '{assignment}'.")
-
-
-def _with_absolute_paths(table: Table, folder: Path, top: bool = True) -> Table:
-    result = {}
-    for key, value in table.items():
-        names_path = key in PATH_KEYS if top else key == "weights"
-        if isinstance(value, dict) and key != "rename":
-            value = _with_absolute_paths(value, folder, top=False)
-        elif top and (key, value) == ("data", HAM10000) and not (folder / value).exists():
-            pass  # the download, wherever the settings are used
-        elif names_path and (value not in ("pretrained", "random") or top) and value != "":
-            value = str((folder / Path(str(value)).expanduser()).resolve())
-        result[key] = value
-    return result
-
-
-def _merged(base: Table, *layers: Table) -> Table:
-    result = dict(base)
-    for key, value in (item for layer in layers for item in layer.items()):
-        both = isinstance(value, dict) and value and isinstance(result.get(key), dict)
-        result[key] = _merged(result[key], value) if both else value
-    return result
 
 
 def _without_shadowing(base: Table, layer: Table) -> Table:
