@@ -1,11 +1,10 @@
 """The files at the top of a run."""
 
-import itertools
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from lesionforge.data.writing import replacing
+from lesionforge.data.writing import patiently, replacing, set_aside
 from lesionforge.pipeline.engine.cache import Cache
 from lesionforge.pipeline.engine.storage import read_notes, write_json
 
@@ -15,8 +14,16 @@ class Publisher:
 
     def __init__(self, top: Path, cache: Cache) -> None:
         self._top, self._digests = top, cache.digests
-        self._record = cache.folder / "published.json"
-        self._published = read_notes(self._record)
+        # Not in the cache, which may be deleted: its results must come down all the same.
+        self._record = top / ".published.json"
+        earlier = cache.folder / "published.json"  # where version 0.2 kept it
+        self._published = read_notes(self._record if self._record.exists() else earlier)
+
+    def owns(self, name: str) -> bool:
+        return name in self._published
+
+    def is_unedited(self, name: str) -> bool:
+        return self._digests.of(self._top / name) == self._published.get(name)
 
     def publish(self, folder: Path) -> list[str]:
         """Returns the names of the files in `folder`."""
@@ -27,11 +34,13 @@ class Publisher:
             wanted, found = self._digests.of_files([str(source), str(target)])
             if wanted != found:
                 self._withdraw(name)
-                with replacing(target) as unfinished:
-                    shutil.copyfile(source, unfinished)
-            if self._published.get(name) != wanted:
+            # On record before it is up, so that no crash leaves a result that nobody takes down.
+            if self._published.get(name) != wanted or not self._record.exists():
                 self._published[name] = wanted
                 write_json(self._record, self._published)
+            if wanted != found:
+                with replacing(target) as unfinished:
+                    shutil.copyfile(source, unfinished)
             names.append(name)
         return names
 
@@ -44,7 +53,6 @@ class Publisher:
 
     def _withdraw(self, name: str) -> None:
         target = self._top / name
-        if target.exists() and self._digests.of(target) != self._published.get(name):
-            spares = (target.with_stem(f"{target.stem}.edited-{n}") for n in itertools.count(1))
-            target.rename(next(spare for spare in spares if not spare.exists()))
-        target.unlink(missing_ok=True)
+        if target.exists() and not self.is_unedited(name):
+            set_aside(target)
+        patiently(lambda: target.unlink(missing_ok=True))

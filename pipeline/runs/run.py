@@ -3,7 +3,7 @@
 import shutil
 import traceback
 from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
@@ -16,11 +16,13 @@ from lesionforge.pipeline.engine.jobs import PUBLIC
 from lesionforge.pipeline.engine.publisher import Publisher
 from lesionforge.pipeline.engine.tasks import Task
 from lesionforge.pipeline.plan.whole_plan import Plan
+from lesionforge.pipeline.runs.data_sets import default_folder, refuse_tables_of_other_data
+from lesionforge.pipeline.runs.inputs import with_inputs_kept
 from lesionforge.pipeline.runs.preparation import Preparation, with_known_budget
 from lesionforge.pipeline.runs.run_folder import RunFolder
 from lesionforge.pipeline.settings.config import Config
 from lesionforge.pipeline.settings.machine import Defaults, defaults
-from lesionforge.pipeline.settings.resolve import read_toml, resolve
+from lesionforge.pipeline.settings.resolve import given_settings, resolve
 from lesionforge.pipeline.settings.stage_names import STAGES
 from lesionforge.pipeline.workers.interface import Workers
 
@@ -41,12 +43,18 @@ class Run:
         machine: Callable[[str], Defaults] = defaults,
     ) -> "Run":
         """A new or existing run, with these changes to its settings. Nothing is written yet."""
-        if out is None:
-            data = paths.get("data") or (read_toml(file).get("data") if file else None)
-            out = Path("runs", Path(str(data)).resolve().stem if data else "demo")
-        folder = RunFolder(out.resolve())
+        named = given_settings(file, assignments, paths)
+        data = str(named.get("data", ""))
+        folder = default_folder(data) if out is None else RunFolder(out.resolve())
         saved = folder.saved_settings()
-        return cls(folder, resolve(saved, preset, file, assignments, paths, machine))
+        if out is not None and folder.lacks_its_data and not data and preset != "demo":
+            raise UserError(
+                f"The first start in {out} failed, so its settings were not saved. Give --data "
+                "and the other options again, or --preset demo for the demo."
+            )
+        config = resolve(saved, preset, file, assignments, paths, machine)
+        refuse_tables_of_other_data(folder, config, named)
+        return cls(folder, config)
 
     @classmethod
     def open(cls, path: Path) -> "Run":
@@ -77,13 +85,14 @@ class Run:
         with self.folder.claimed():
             console = Console(self.folder.log)
             publisher = Publisher(self.folder.path, self.cache)
-            if not self.config.data:
-                console.say("Demo: these images are drawn. They show the plumbing, not accuracy.")
-                self._draw_demo()
+            self.config = with_inputs_kept(self.config, self.folder, publisher, console.say)
             try:
                 self._work(workers, until, only, console, publisher)
-            except Exception:
-                console.log(traceback.format_exc())
+            except BaseException as error:
+                if isinstance(error, Exception):
+                    console.log(traceback.format_exc())
+                with suppress(OSError):  # such as a full disk, which `error` already reports
+                    self._publish_done(publisher)
                 raise
             self._conclude(console, publisher)
 
@@ -106,7 +115,12 @@ class Run:
         publisher: Publisher,
     ) -> None:
         earlier = self.folder.settings_text()
+        # First, so that no way of stopping leaves old results beside the new settings.
+        publisher.keep_only(self._publish_done(publisher))
         self.folder.save_settings(self.config)
+        if not self.config.data:
+            console.say("Demo: these images are drawn. They show the plumbing, not accuracy.")
+            self._draw_demo()
         with ExitStack() as stack:
             try:
                 if self.config.data == HAM10000 and (only == "ingest" or self._todo(["ingest"])):
@@ -129,18 +143,28 @@ class Run:
                     self.config = preparation.prepare(todo) or self.config
                     self.folder.save_settings(self.config)
             except UserError:
-                self.folder.restore_settings(earlier)  # mistaken settings must not stick
+                self._go_back(earlier, publisher)  # mistaken settings must not stick
                 raise
             dispatcher.run(
                 partial(self._todo, stages), None if workers.queues else preparation.at_once
             )
 
+    def _go_back(self, settings: bytes | None, publisher: Publisher) -> None:
+        """To earlier settings, and to those of their results that still hold."""
+        self.folder.restore_settings(settings)
+        self.cache.distrust([])
+        with suppress(UserError):  # there may be none, or ones that were spoilt by hand
+            self.config = Run.open(self.folder.path).config
+        publisher.keep_only(self._publish_done(publisher))
+
+    def _publish_done(self, publisher: Publisher) -> list[str]:
+        """Puts up what is done for these settings and this data, and returns the files' names."""
+        entries = filter(None, map(self.cache.entry, self.plan().tasks))
+        return [name for entry in entries for name in publisher.publish(entry.folder / PUBLIC)]
+
     def _conclude(self, console: Console, publisher: Publisher) -> None:
         plan, top = self.plan(), self.folder.path
-        entries = filter(None, map(self.cache.entry, plan.tasks))
-        publisher.keep_only(
-            [n for entry in entries for n in publisher.publish(entry.folder / PUBLIC)]
-        )
+        publisher.keep_only(self._publish_done(publisher))
         self.cache.remember(plan.tasks)
         if report := self.cache.entry(plan.results.report):
             console.say(f"\n{report.message}\n")
@@ -179,3 +203,4 @@ class Run:
             shutil.rmtree(unfinished, ignore_errors=True)
             draw_data_set(unfinished)
             unfinished.rename(self.folder.drawn)
+            self.cache.forget_sources()

@@ -1,6 +1,7 @@
 """A run's folder: who may write in it, and its settings."""
 
 import shlex
+import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,10 +12,10 @@ from filelock import FileLock, Timeout
 
 from lesionforge.data.errors import UserError, examples
 from lesionforge.data.sources.listing import is_clutter
-from lesionforge.data.writing import write_atomically
+from lesionforge.data.writing import spare_name, write_atomically
 from lesionforge.pipeline.engine.storage import read_notes, write_json
 from lesionforge.pipeline.settings.config import Config
-from lesionforge.pipeline.settings.resolve import Table, read_toml
+from lesionforge.pipeline.settings.layers import Table, read_toml
 
 FORMAT_VERSION = 1
 _MARKER = "lesionforge.json"
@@ -41,6 +42,10 @@ class RunFolder:
         return self.path / "drawn"
 
     @property
+    def inputs(self) -> Path:
+        return self.path / "inputs"
+
+    @property
     def log(self) -> Path:
         return self.path / "run.log"
 
@@ -65,11 +70,26 @@ class RunFolder:
             raise UserError(f"{self.path} was made by a newer lesionforge. Upgrade to open it.")
         return read_toml(self.config_file) if self.config_file.exists() else None
 
+    @property
+    def lacks_its_data(self) -> bool:
+        """Whether a start on real data has failed here, and left no settings to continue with."""
+        return (self.path / _MARKER).exists() and not (
+            self.config_file.exists() or self.drawn.exists()
+        )
+
     def settings_text(self) -> bytes | None:
         return self.config_file.read_bytes() if self.config_file.exists() else None
 
     def save_settings(self, config: Config) -> None:
-        self.restore_settings(tomli_w.dumps(config.model_dump(mode="json")).encode())
+        """A file that holds someone's comments or layout is kept beside the new one."""
+        text = tomli_w.dumps(config.model_dump(mode="json"))
+        if (earlier := self.settings_text()) is not None:
+            as_written = tomli_w.dumps(tomllib.loads(earlier.decode("utf-8-sig")))
+            if as_written == text:
+                return
+            if as_written.encode() != earlier:
+                write_atomically(spare_name(self.config_file), earlier)
+        write_atomically(self.config_file, text)
 
     def restore_settings(self, text: bytes | None) -> None:
         if text is None:
