@@ -17,12 +17,11 @@ if TYPE_CHECKING:
 class Model:
     """The final model of a run. Its members stay loaded between calls."""
 
-    def __init__(self, path: AnyPath) -> None:
+    def __init__(self, path: AnyPath, device: str = "auto") -> None:
         with garbage_collection_paused():
-            from lesionforge.pipeline.models import model
-            from lesionforge.pipeline.runs.finding import find_model
+            from lesionforge.pipeline.commands.load import load_model
 
-        self._model = model.Model(find_model(as_path(path)))
+        self._model = load_model(path, device)
         self.classes = self._model.decider.classes
 
     def predict(
@@ -47,9 +46,10 @@ class Model:
     ) -> dict[str, Any]:
         """Writes the report on an outside labelled set into `out`, and returns its numbers."""
         from lesionforge.pipeline.commands.evaluate import evaluate
+        from lesionforge.pipeline.settings.layers import as_assignments
 
         meanings = {k: [v] if isinstance(v, str) else v for k, v in (label_map or {}).items()}
-        evaluate(self._model, data, out, labels, meanings, _assignments(settings or {}))
+        evaluate(self._model, data, out, labels, meanings, as_assignments(settings or {}))
         return json.loads((as_path(out) / "metrics.json").read_bytes())
 
     def export(self, folder: AnyPath, onnx: bool = False) -> None:
@@ -58,8 +58,9 @@ class Model:
         print(export_model(self._model.files, folder, onnx))
 
 
-def load(path: AnyPath) -> Model:
-    return Model(path)
+def load(path: AnyPath, device: str = "auto") -> Model:
+    """`device` is where it computes: `auto`, `cpu`, `cuda` or `mps`."""
+    return Model(path, device)
 
 
 def run(
@@ -76,20 +77,9 @@ def run(
 ) -> dict[str, Any] | None:
     """As the command does. Returns the report's numbers, or `None` if `until` stops before it."""
     from lesionforge.pipeline.commands.run import run
+    from lesionforge.pipeline.settings.layers import as_assignments
 
-    assignments = _assignments(settings or {})
+    assignments = as_assignments(settings or {})
     folder = run(out, data, labels, split_file, preset, config, assignments, until, only, scheduler)
     metrics = folder / "metrics.json"
     return json.loads(metrics.read_bytes()) if metrics.exists() else None
-
-
-def _assignments(settings: Mapping[str, Any], prefix: str = "") -> list[str]:
-    """Top-level keys may be dotted; deeper ones are names, which can hold dots."""
-    lines = []
-    for key, value in settings.items():
-        name = prefix + json.dumps(key, ensure_ascii=False) if prefix else key
-        if isinstance(value, Mapping) and value:
-            lines += _assignments(value, f"{name}.")
-        else:
-            lines.append(f"{name}={json.dumps(value, ensure_ascii=False, default=str)}")
-    return lines

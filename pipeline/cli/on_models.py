@@ -8,6 +8,7 @@ from typing import Any
 
 from lesionforge.data.balancing.sources import ARMS
 from lesionforge.data.errors import UserError
+from lesionforge.nets.settings import DEVICES
 from lesionforge.pipeline.commands.paths import as_path
 
 _MODEL = "a run's folder, or an exported one"
@@ -21,6 +22,7 @@ def add_commands(add_command: Callable[[str, str], ArgumentParser]) -> None:
     add("images", nargs="+", metavar="IMAGE_OR_FOLDER")
     add("--csv", required=True, metavar="FILE", help="where to write")
     add("--gradcam", metavar="FOLDER", help="also picture where the model looked")
+    _add_device(parser)
     parser.set_defaults(command=_predict)
 
     parser = add_command("evaluate", "report on an outside labelled set")
@@ -32,6 +34,7 @@ def add_commands(add_command: Callable[[str, str], ArgumentParser]) -> None:
     several: dict[str, Any] = {"action": "append", "default": []}
     add("--map", metavar="LABEL=CLASS,...", help="what a label means", **several)
     add("--set", metavar="KEY=VALUE", help="a setting of labels or report", **several)
+    _add_device(parser)
     parser.set_defaults(command=_evaluate)
 
     parser = add_command("export", "write a folder that predicts without the run")
@@ -40,17 +43,20 @@ def add_commands(add_command: Callable[[str, str], ArgumentParser]) -> None:
     add("folder", metavar="FOLDER", help=_NEW_FOLDER)
     add_kind("--onnx", action="store_true", help="add the whole ensemble as one ONNX model")
     add_kind("--images", action="store_true", help="write a balanced training set instead")
-    add("--arm", choices=ARMS, help="with --images; by default, the arm that compare chose")
+    add("--arm", choices=ARMS, help="with --images; by default, the chosen arm")
     add("--fold", type=int, help="with --images; by default, the first")
     parser.set_defaults(command=_export)
 
 
-def _predict(options: Namespace) -> None:
-    from lesionforge.pipeline.commands.predict import predict
-    from lesionforge.pipeline.models.model import Model
-    from lesionforge.pipeline.runs.finding import find_model
+def _add_device(parser: ArgumentParser) -> None:
+    parser.add_argument("--device", choices=DEVICES, default="auto", help="where to compute")
 
-    model = Model(find_model(options.model))
+
+def _predict(options: Namespace) -> None:
+    from lesionforge.pipeline.commands.load import load_model
+    from lesionforge.pipeline.commands.predict import predict
+
+    model = load_model(options.model, options.device)
     table, problems = predict(model, options.images, options.csv, options.gradcam)
     for path, problem in problems.items():
         print(f"Left out {path}: {problem}", file=sys.stderr)
@@ -61,11 +67,10 @@ def _predict(options: Namespace) -> None:
 
 def _evaluate(options: Namespace) -> None:
     from lesionforge.pipeline.commands.evaluate import evaluate
-    from lesionforge.pipeline.models.model import Model
-    from lesionforge.pipeline.runs.finding import find_model
+    from lesionforge.pipeline.commands.load import load_model
 
     label_map = dict(map(_meaning, options.map))
-    model = Model(find_model(options.model))
+    model = load_model(options.model, options.device)
     page = evaluate(model, options.data, options.out, options.labels, label_map, options.set)
     print(*page.notes, *page.prose(), f"Report: {Path(options.out, 'report.html')}", sep="\n")
 

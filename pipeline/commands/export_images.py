@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from PIL import Image
 
-from lesionforge.data.balancing.sources import Arm
+from lesionforge.data.balancing.sources import Arm, sources_of
 from lesionforge.data.balancing.training_sets import materialise
 from lesionforge.data.errors import UserError
 from lesionforge.data.labels.tables import write_for_users
@@ -25,15 +25,17 @@ from lesionforge.pipeline.settings.machine import cores
 def export_images(
     run_folder: AnyPath, out: AnyPath, arm: Arm | None = None, fold_number: int | None = None
 ) -> str:
-    """Without `arm`, the one that `compare` chose. Returns what was written."""
+    """Without `arm`, the one that `compare` chose, else the model's. Returns what was written."""
     run, folder = Run.open(as_path(run_folder)), as_path(out)
     run.config.refuse_inside_data(folder)
     plan = run.plan()
     if not (fold := plan.folds.get(fold_number or plan.first_fold.number)):
         raise UserError(f"This run has no fold {fold_number}.")
-    if not (arm := arm or plan.training.chosen_arm):
+    compared, training = run.config.compare.arms, plan.training
+    if not (arm := arm or (training.chosen_arm if compared else training.final_arm)):
         raise UserError("No arm has been chosen yet. Name one with --arm, or run --until compare.")
-    if arm not in [*run.config.compare.arms, *run.config.train.arms]:
+    # Real images alone need no stage that the run may have skipped.
+    if sources_of(arm) and arm not in [*compared, *run.config.train.arms]:
         raise UserError(f"This run has no arm {arm}. Add it to compare.arms, and run again.")
     entry = run.ensure(fold.training_set(arm))
     table = materialise(read_frame(entry.folder / "training_set.json"), run.config.balance)

@@ -10,7 +10,6 @@ import pandas as pd
 
 from lesionforge.data.errors import UserError, examples
 from lesionforge.data.labels.matching import image_ids
-from lesionforge.data.labels.tables import write_for_users
 from lesionforge.data.pixels.images import encode
 from lesionforge.data.pixels.selection import Selection
 from lesionforge.data.pixels.store import build_store, open_pool
@@ -24,6 +23,7 @@ from lesionforge.pipeline.commands.paths import (
     as_path,
     existing,
 )
+from lesionforge.pipeline.commands.predictions_file import check_target, write_predictions
 from lesionforge.pipeline.engine.console import progress_bar
 from lesionforge.pipeline.models.model import Model
 from lesionforge.pipeline.settings.machine import cores
@@ -40,10 +40,11 @@ def predict(
     """A row for each readable image; and the other files, each with its problem."""
     sources = list(map(existing, images))
     if csv is not None:
-        _check_target(model, as_path(csv))
+        model.files.refuse_inside_data(as_path(csv))
+        check_target(as_path(csv))
     table, problems = _predict_files(model, sources, as_path(gradcam) if gradcam else None)
     if csv is not None:
-        write_for_users(table, as_path(csv))
+        write_predictions(table, as_path(csv))
     return table, problems
 
 
@@ -74,18 +75,6 @@ def _predict_files(
             listed = examples(f"{path}: {problem}" for path, problem in problems.items())
             raise UserError(f"None of the files is a readable image: {listed}.")
     return pd.concat(tables, ignore_index=True), problems
-
-
-def _check_target(model: Model, csv: Path) -> None:
-    """Only earlier predictions may be overwritten."""
-    model.files.refuse_inside_data(csv)
-    if csv.is_file():
-        with csv.open("rb") as file:
-            if file.read(21) not in (b"", b"image_id,predicted,p_"):
-                raise UserError(f"{csv} holds something other than predictions. Choose a new name.")
-    elif csv.is_dir():
-        raise UserError(f"{csv} is a folder. Give --csv the name of a file.")
-    csv.parent.mkdir(parents=True, exist_ok=True)
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from lesionforge import UserError, load
 from lesionforge.pipeline.commands import predict
 from lesionforge.pipeline.engine import storage
 from tests.support import lesionforge, read_csv
@@ -89,3 +90,39 @@ def test_predicting_does_not_look_through_the_training_data(finished, drawn, tmp
     monkeypatch.setattr(storage, "list_files", lambda folder: pytest.fail(f"listed {folder}"))
     outcome = lesionforge("predict", finished, drawn, "--csv", tmp_path / "new.csv")
     assert (outcome.status, outcome.err) == (0, "")
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda header, row: [f"{header},note", f"{row},biopsy booked"],
+        lambda header, row: [f"{header},p_value", f"{row},0.05"],
+        lambda header, row: [header, f"{row},under no header"],
+        lambda header, row: [header, row.replace(",drawn_", ",surely drawn_", 1)],
+        lambda header, row: [header, row, "checked on Monday"],
+    ],
+)
+def test_what_a_person_added_to_predictions_is_kept(finished, drawn, tmp_path, edit):
+    file = tmp_path / "new.csv"
+    command = "predict", finished, drawn / "images/drawn_0003.jpg", "--csv", file
+    for _ in range(2):
+        lesionforge(*command)
+    assert list(tmp_path.iterdir()) == [file]
+    plain = file.read_text()
+    file.write_text(edited := "\n".join(edit(*plain.splitlines())))
+    assert "new.edited-1.csv" in lesionforge(*command).err
+    assert [file.read_text(), (tmp_path / "new.edited-1.csv").read_text()] == [plain, edited]
+
+
+def test_the_device_can_be_chosen(finished, drawn, tmp_path, monkeypatch):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    for command in (
+        ["predict", finished, drawn, "--csv", tmp_path / "new.csv"],
+        ["evaluate", finished, "--data", drawn, "--out", tmp_path / "report"],
+    ):
+        outcome = lesionforge(*command, "--device", "cuda")
+        assert (outcome.status, "cuda" in outcome.err.lower()) == (2, True)
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    assert len(load(finished, device="cpu").predict(drawn)) == 85
+    with pytest.raises(UserError, match="auto, cpu, cuda, mps"):
+        load(finished, device="gpu")
