@@ -7,7 +7,13 @@ import numpy as np
 import pandas as pd
 
 from lesionforge.data.balancing.sources import CONTROL
-from lesionforge.ensemble.intervals import HELPED, group_weights, paired_effect, verdicts
+from lesionforge.ensemble.intervals import (
+    HELPED,
+    group_weights,
+    groups_by_class,
+    paired_effect,
+    verdicts,
+)
 from lesionforge.ensemble.metrics import Floats, Labels, class_auc, mean_of_defined
 
 
@@ -24,8 +30,8 @@ def choose_arm(
         for arm, seeds in arms.items()
     }
     rivals = [arm for arm in arms if arm != CONTROL]
-    count = len(np.unique(groups))
-    effects = [paired_effect(auc[arm] - auc[CONTROL], count, counted=False) for arm in rivals]
+    counts = groups_by_class(labels, groups)
+    effects = [paired_effect(auc[arm] - auc[CONTROL], counts, counted=False) for arm in rivals]
     rows = [{"arm": CONTROL, "change": np.nan, "verdict": "control"}] + [
         {"arm": arm, **asdict(effect), "verdict": verdict}
         for arm, effect, verdict in zip(rivals, effects, verdicts(effects), strict=True)

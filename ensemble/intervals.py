@@ -24,6 +24,11 @@ def group_weights(groups: Labels) -> Floats:
     return np.asfortranarray(weights[:, groups])
 
 
+def groups_by_class(labels: Labels, groups: Labels, classes: int = 0) -> Labels:
+    pairs = np.unique(np.stack([labels, groups]), axis=1)
+    return np.bincount(pairs[0], minlength=classes)
+
+
 @dataclass(frozen=True)
 class Effect:
     change: float
@@ -33,19 +38,26 @@ class Effect:
     seeds: int
 
 
-def paired_effect(changes: Floats, groups: int, counted: bool = True) -> Effect:
+def paired_effect(changes: Floats, groups: int | Labels, counted: bool = True) -> Effect:
     """`changes` is (seeds, draws); `groups` is how many groups the measure rests on.
 
+    For a mean over classes, give each class's groups: its rarest classes decide what it can tell.
     A `counted` measure moves in whole cases, so that a few agreeing cases show no spread at all.
     """
     seeds, mean = len(changes), changes.mean(0)
-    if groups < 2 or not np.isfinite(mean).all():
+    counts = np.array([count for count in np.atleast_1d(groups) if count], float)
+    if counts.sum() < 2 or not np.isfinite(mean).all():
         return Effect(float(mean[0]), np.nan, np.nan, np.nan, seeds)
-    over_groups = mean[1:].var() + (counted / (groups + 2)) ** 2 + 1e-12
+    # What the draws cannot show of a class. Ranks vary sooner than counts do, so theirs fades fast.
+    unseen = 1 / (counts + 1) if counted else 0.7 / (counts + 1) ** 1.5
+    over_groups = mean[1:].var() + np.square(unseen / len(counts)).sum() + 1e-12
     over_seeds = changes[:, 0].var(ddof=1) / seeds if seeds > 1 else 0.0
     variance = over_groups + over_seeds
-    # Welch and Satterthwaite's degrees of freedom.
-    freedom = variance**2 / (over_groups**2 / (groups - 1) + over_seeds**2 / max(1, seeds - 1))
+    # Welch and Satterthwaite's degrees of freedom. In a mean, a class of one group must have some.
+    of_classes = over_groups * (1 / counts) / (1 / counts).sum()
+    class_freedom = counts - 1 if len(counts) == 1 else counts + 2
+    doubt = (of_classes**2 / class_freedom).sum() + over_seeds**2 / max(1, seeds - 1)
+    freedom = variance**2 / doubt
     change, error = float(mean[0]), float(np.sqrt(variance))
     reach = float(stats.t.ppf(0.975, freedom)) * error
     p_value = float(2 * stats.t.sf(abs(change) / error, freedom))

@@ -146,7 +146,7 @@ class Assessment:
             )
             for name in ("balanced_accuracy", "macro_auc"):
                 gain = (whole[name] - without[name])[None]
-                effect = paired_effect(gain, self.score.all_groups, name != "macro_auc")
+                effect = paired_effect(gain, self.score.groups, name != "macro_auc")
                 row: dict[str, Any] = {
                     "backbone": backbone,
                     "measure": name,

@@ -59,7 +59,7 @@ class Comparisons:
                     np.stack([draws[MAIN_MEASURE] for draws in part])
                     for part in (repeats, self._draws[model, "", arm])
                 )
-                tested.append(paired_effect(ours - theirs, self.results.score.all_groups))
+                tested.append(paired_effect(ours - theirs, self.results.score.groups))
                 rows.append({"model": model, "variant": variant, "arm": arm} | asdict(tested[-1]))
         return pd.DataFrame(rows).assign(verdict=verdicts(tested))
 

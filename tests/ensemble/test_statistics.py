@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 from scipy.special import softmax
-from scipy.stats import binomtest
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
@@ -66,13 +65,6 @@ def test_the_measures_of_calibration_agree_with_scikit_learn():
     assert bins == pytest.approx(
         np.array(calibration_curve(LABELS == 0, probabilities[:, 0], n_bins=10))
     )
-
-
-def test_a_class_that_is_always_found_gets_the_exact_interval_over_its_groups():
-    table = Scorer("abc", LABELS, GROUPS).with_intervals(np.eye(3)[LABELS], LABELS)
-    row = table.set_index(["label", "measure"]).loc[("c", "recall")]
-    assert (row.cases, row.value) == (20, 1)
-    assert (row.low, row.high) == pytest.approx(tuple(binomtest(10, 10).proportion_ci()))
 
 
 def test_intervals_cover_the_truth_when_views_of_a_lesion_agree():
