@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from lesionforge.ensemble.calibration import Calibration, average
 from lesionforge.ensemble.metrics import Floats, Labels
 from lesionforge.ensemble.settings import DecisionRule
+from lesionforge.ensemble.threshold import groups_needed, highest_threshold
 
 DISAGREE, UNLIKE = "members disagree", "unlike the training images"
 _AGREEMENT = 0.75
@@ -26,6 +27,8 @@ class Decider:
     threshold: float | None = None
     merge: dict[str, str] = field(default_factory=dict)
     """For data with coarser labels: the class under which each of the model's is reported."""
+    threshold_groups: int | None = None
+    """The malignant patients or lesions behind the threshold. Format 1 did not count them."""
 
     @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> "Decider":
@@ -35,17 +38,21 @@ class Decider:
     def classes(self) -> list[str]:
         return sorted({self.merge.get(name, name) for name in self.model_classes})
 
-    def with_threshold(self, mean: Floats, labels: Labels, sensitivity: float) -> "Decider":
-        """The highest threshold that finds this share of these malignant cases."""
-        scores = np.sort(self.malignancy(mean)[self._is_malignant[labels]])[::-1]
-        if not len(scores):
+    def with_threshold(
+        self, mean: Floats, labels: Labels, groups: Labels, sensitivity: float
+    ) -> "Decider":
+        """The highest threshold that will find this share of new malignant cases, on average."""
+        malignant = self._is_malignant[labels]
+        if not malignant.any():
             return self
-        last = max(0, int(np.ceil(round(sensitivity * len(scores), 9))) - 1)
-        threshold = float(scores[last])
-        # Even the lowest of n scores finds only n of n + 1 new cases, and it can lie near 1.
-        if len(scores) / (len(scores) + 1) < sensitivity:
+        scores, groups = self.malignancy(mean)[malignant], groups[malignant]
+        threshold, count = highest_threshold(scores, groups, sensitivity), len(np.unique(groups))
+        if count < groups_needed(sensitivity):
+            # The lowest of a few scores can lie near 1. Let any evidence for malignancy count.
             threshold = min(threshold, float(self._is_malignant @ np.array(self.calibration.prior)))
-        return replace(self, wanted_sensitivity=sensitivity, threshold=threshold)
+        return replace(
+            self, wanted_sensitivity=sensitivity, threshold=threshold, threshold_groups=count
+        )
 
     def merged(self, probabilities: Floats) -> Floats:
         return probabilities @ self._membership

@@ -10,6 +10,8 @@ import jinja2
 import pandas as pd
 from markupsafe import Markup
 
+_MOST_DIGITS = 9  # beyond them lies only the rounding of sums
+
 
 def render(template: str, path: Path, **values: Any) -> None:
     environment = jinja2.Environment(
@@ -24,6 +26,7 @@ def render(template: str, path: Path, **values: Any) -> None:
         "figure": figure,
         "signed": signed,
         "percent": percent,
+        "exact_percent": exact_percent,
         "text": _in_markdown,
     }
     path.write_text(environment.get_template(template).render(values), "utf-8")
@@ -38,11 +41,28 @@ def figure(value: float | None, digits: int = 2) -> str:
 
 
 def signed(value: float | None, digits: int = 2) -> str:
-    return "n/a" if pd.isna(value) else f"{value:+z.{digits}f}".replace("-", "\N{MINUS SIGN}")
+    """With more digits where fewer would show a zero. Only zero itself has no sign."""
+    if value is None or pd.isna(value):
+        return "n/a"
+    for shown in range(digits, _MOST_DIGITS + 1):
+        if round(float(value), shown):
+            return f"{value:+.{shown}f}".replace("-", "\N{MINUS SIGN}")
+    return figure(0, digits)
 
 
 def percent(value: float | None) -> str:
-    return "n/a" if pd.isna(value) else f"{value:.0%}"
+    """With more digits where fewer would turn some into none, or most into all."""
+    if value is None or pd.isna(value):
+        return "n/a"
+    for shown in range(_MOST_DIGITS - 1):
+        if round(100 * float(value), shown) not in (0, 100):
+            return f"{value:.{shown}%}"
+    return f"{value:z.0%}"
+
+
+def exact_percent(value: float) -> str:
+    """For a setting, such as 97.5%."""
+    return f"{100 * value:g}%"
 
 
 def _in_markdown(text: str) -> Markup:

@@ -1,10 +1,13 @@
 """How good the final model is, in a few plain sentences."""
 
+import math
+
 import pandas as pd
 
 from lesionforge.data.labels.diagnoses import spelt_out
-from lesionforge.ensemble.decision import UNLIKE
-from lesionforge.pipeline.pages.rendering import figure, percent
+from lesionforge.ensemble.decision import UNLIKE, Decider
+from lesionforge.ensemble.threshold import groups_needed
+from lesionforge.pipeline.pages.rendering import exact_percent, figure, percent
 from lesionforge.pipeline.report.assessment import Assessment
 
 MEASURE_NAMES = {
@@ -29,17 +32,19 @@ def sentences(result: Assessment, images: str) -> list[str]:
     recall = result.final[result.final["measure"] == "recall"].dropna(subset="value")
     weakest = recall.loc[recall["value"].idxmin()]
     lines = [
-        f"On {overall.cases:,.0f} {images} images, the final model recognises on average "
+        f"On {_images(overall.cases, images)}, the final model recognises on average "
         f"{percent(overall.value)} of a class's images (95% interval {_interval(overall)}). It is "
-        f"weakest on {spelt_out(weakest.label)}: {percent(weakest.value)} of {weakest.cases:,}."
+        f"weakest on {spelt_out(weakest.label)}: {percent(weakest.value)} of "
+        f"{_images(weakest.cases)}."
     ]
     if len(result.malignancy) > 1 and len(result.roc):
         _, found, cleared, _ = (row for _, row in result.malignancy.iterrows())
         lines.append(
-            f"Set beforehand to find {percent(result.decider.wanted_sensitivity)} of malignant "
-            f"lesions, it finds {percent(found.value)} of {found.cases:,} ({_interval(found)}), "
-            f"and raises a false alarm for {percent(1 - cleared.value)} of {cleared.cases:,} "
-            f"benign ones. Its AUC for malignancy is {figure(result.malignancy['value'][0])}."
+            f"At a threshold set beforehand for a sensitivity of {_wanted(result.decider)}, it "
+            f"finds {percent(found.value)} of {_images(found.cases, 'malignant')} "
+            f"({_interval(found)}), and raises a false alarm for {percent(1 - cleared.value)} of "
+            f"{_images(cleared.cases, 'benign')}. Its AUC for malignancy is "
+            f"{figure(result.malignancy['value'][0])}."
         )
     return lines
 
@@ -50,7 +55,35 @@ def warnings(result: Assessment, drawn: bool) -> list[str]:
         lines.append(f"No image here is of {', '.join(absent)}; the averages leave that out.")
     if (share := (result.flagged == UNLIKE).mean()) > _MANY_UNLIKE:
         lines.append(f"{percent(share)} of these images are flagged as {UNLIKE}.")
-    return lines
+    return lines + threshold_warnings(result.decider)
+
+
+def threshold_warnings(decider: Decider) -> list[str]:
+    """Where the threshold cannot vouch for the sensitivity that was asked of it."""
+    if decider.wanted_sensitivity is None:
+        return []
+    wanted, groups = _wanted(decider), decider.threshold_groups
+    if groups is None:
+        return [
+            f"The malignancy threshold found {wanted} of the validation images, and can find fewer "
+            "new ones. Continuing the run sets it for new lesions, without training."
+        ]
+    if groups >= (needed := groups_needed(decider.wanted_sensitivity)):
+        return []
+    enough = f"that takes {needed:,}" if math.isfinite(needed) else "no number is enough"
+    return [
+        f"Validation has too few malignant patients or lesions ({groups:,}) to set a threshold "
+        f"that finds {wanted} of new ones: {enough}. The threshold is cautious, and vouches for "
+        f"{100 * groups // (groups + 1)}% only."
+    ]
+
+
+def _wanted(decider: Decider) -> str:
+    return exact_percent(decider.wanted_sensitivity or 0)
+
+
+def _images(count: float, kind: str = "") -> str:
+    return " ".join(filter(None, [f"{count:,.0f}", kind, "image" if count == 1 else "images"]))
 
 
 def _interval(row: pd.Series) -> str:

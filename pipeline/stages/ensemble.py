@@ -11,7 +11,7 @@ from lesionforge.data.balancing.sources import Arm
 from lesionforge.data.labels.tables import write_for_users
 from lesionforge.ensemble.decision import Decider
 from lesionforge.ensemble.settings import DecisionRule
-from lesionforge.pipeline.engine.frames import label_numbers, read_frame
+from lesionforge.pipeline.engine.frames import group_numbers, label_numbers, read_frame
 from lesionforge.pipeline.engine.jobs import Job
 from lesionforge.pipeline.engine.storage import read_json, write_json
 from lesionforge.pipeline.plan.members import Member
@@ -33,11 +33,12 @@ def combine(
     paths = {"val": val_path, "test": test_path}
     parts = {split: read_frame(path).assign(split=split) for split, path in paths.items()}
     labels, deciders = label_numbers(parts["val"], results.classes), {}
+    groups = group_numbers(parts["val"])
     for arm, own in results.by_arm.items():
         mean = results.mean(own, "val")
         calibration = results.uncalibrated(arm).fitted(mean, labels)
         decider = Decider(results.classes, calibration, decision, malignant)
-        deciders[arm] = decider.with_threshold(mean, labels, sensitivity)
+        deciders[arm] = decider.with_threshold(mean, labels, groups, sensitivity)
     write_json(job.out / "deciders.json", {arm: asdict(d) for arm, d in deciders.items()})
 
     held_out = pd.concat(parts.values(), ignore_index=True)[["image_id", "split", "label"]]

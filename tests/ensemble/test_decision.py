@@ -1,4 +1,4 @@
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
@@ -22,24 +22,33 @@ DECIDER = Decider(["bcc", "mel", "nv"], Calibration(MIX, MIX), "balanced", ["bcc
 
 
 @pytest.mark.parametrize(
-    ("wanted", "threshold"), [(1, 0.05), (0.95, 0.1), (0.91, 0.1), (0.5, 0.55)]
+    ("wanted", "threshold"), [(1, 0.05), (0.95, 0.05), (0.91, 0.05), (0.9, 0.1), (0.5, 0.5)]
 )
-def test_the_threshold_is_the_highest_that_finds_the_wanted_share(wanted, threshold):
+def test_the_threshold_has_the_finite_sample_rank(wanted, threshold):
     scores = np.r_[np.arange(1, 21) / 20, 0.01, 0.99]
     mean = np.stack([scores / 2, scores / 2, 1 - scores], axis=1)
-    fitted = DECIDER.with_threshold(mean, np.array([0, 1] * 10 + [2, 2]), wanted)
-    assert fitted.threshold == pytest.approx(threshold)
+    fitted = DECIDER.with_threshold(mean, np.array([0, 1] * 10 + [2, 2]), np.arange(22), wanted)
+    assert (fitted.threshold, fitted.threshold_groups) == (pytest.approx(threshold), 20)
 
 
-@pytest.mark.parametrize(("cases", "threshold"), [(4, 0.2), (18, 0.2), (19, 0.98)])
-def test_a_few_clear_cases_do_not_set_a_threshold_that_misses_others(cases, threshold):
-    mean = np.tile([0.49, 0.49, 0.02], (cases, 1))
-    fitted = DECIDER.with_threshold(mean, np.zeros(cases, int), 0.95)
+@pytest.mark.parametrize("photos", [1, 5])
+@pytest.mark.parametrize(("lesions", "threshold"), [(4, 0.2), (18, 0.2), (19, 0.98)])
+def test_a_few_clear_lesions_do_not_set_a_threshold_that_misses_others(lesions, photos, threshold):
+    groups = np.repeat(np.arange(lesions), photos)
+    mean = np.tile([0.49, 0.49, 0.02], (len(groups), 1))
+    fitted = DECIDER.with_threshold(mean, np.zeros_like(groups), groups, 0.95)
     assert fitted.threshold == pytest.approx(threshold)
 
 
 def test_without_malignant_cases_there_is_no_threshold():
-    assert DECIDER.with_threshold(np.array([MIX]), np.array([2]), 0.9).threshold is None
+    fitted = DECIDER.with_threshold(np.array([MIX]), np.array([2]), np.array([0]), 0.9)
+    assert fitted.threshold is None
+
+
+def test_a_decider_of_format_1_loads():
+    fields = asdict(replace(DECIDER, wanted_sensitivity=0.95, threshold=0.1))
+    del fields["threshold_groups"]
+    assert Decider.from_json(fields).threshold == 0.1
 
 
 def test_merged_classes_add_their_probabilities_and_their_priors():
