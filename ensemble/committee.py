@@ -16,6 +16,7 @@ from lesionforge.ensemble.gradcam import heat_maps
 from lesionforge.ensemble.metrics import Floats, Labels
 from lesionforge.ensemble.stored import StoredMember
 from lesionforge.nets.device import Compute
+from lesionforge.nets.fast_linear import speed_up_linear_layers
 from lesionforge.nets.features import FeatureExtractor, Features
 from lesionforge.nets.speedups import speed_up_cpu_backward
 
@@ -65,7 +66,9 @@ class Committee:
 
     def _predictor(self, member: StoredMember) -> Callable[[Any], Floats]:
         if not member.bodies:
-            return Predictor(self._network(member), self._compute)
+            network = self._network(member)
+            speed_up_linear_layers(network.body)
+            return Predictor(network, self._compute)
         return FeatureMember.load(member.weights)
 
     def _network(self, member: StoredMember) -> Classifier:

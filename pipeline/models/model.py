@@ -2,10 +2,12 @@
 
 from functools import cached_property
 
+import torch
+
 from lesionforge.ensemble.committee import Committee
 from lesionforge.ensemble.decision import Decider
 from lesionforge.ensemble.novelty import Novelty
-from lesionforge.nets.device import Compute, fastest_precision, pick_device, tune_process
+from lesionforge.nets.device import Compute, pick_device, tune_process
 from lesionforge.pipeline.models.files import NOVELTY, ModelFiles
 from lesionforge.pipeline.settings.machine import cores
 
@@ -19,10 +21,11 @@ class Model:
         self.image_size: int = description["image_size"]
         self.backbones: list[str] = [member.name for member in files.members]
         tune_process(cores())
-        picked, exact = pick_device(device), description["precision"] == "float32"
-        self._compute = compute or Compute(
-            picked, "float32" if exact else fastest_precision(picked)
-        )
+        # Whatever it was trained in. bfloat16, and a GPU's TensorFloat-32, round so coarsely that
+        # a photo's probabilities would depend on the machine.
+        self._compute = compute or Compute(pick_device(device), "float32")
+        if self._compute.device.type == "cuda":
+            torch.backends.cudnn.allow_tf32 = False
         self.committee = Committee(files.members, self._compute)
 
     @cached_property
