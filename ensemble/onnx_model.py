@@ -9,31 +9,25 @@ from pathlib import Path
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from lesionforge.data.errors import UserError
 from lesionforge.ensemble.classifier import Classifier
 from lesionforge.ensemble.decision import Decider
-from lesionforge.nets.batches import oriented, resize_mode
+from lesionforge.ensemble.exact_resize import ExactResize
+from lesionforge.nets.batches import oriented
+
+_MOST_BYTES_IN_ONE_FILE = 1_500_000_000  # the format ends at 2 GB
 
 
 class _Member(nn.Module):
-    resize: Tensor
-
     def __init__(self, model: Classifier, image_size: int) -> None:
         super().__init__()
         self.model, size = model.cpu().eval(), model.recipe.size
-        # As a matrix, because runtimes differ in how their own Resize filters.
-        rows, mode = torch.eye(image_size)[None, None], resize_mode(image_size, size)
-        matrix = F.interpolate(rows, (image_size, size), mode=mode, antialias=True)[0, 0]
-        self.register_buffer("resize", matrix)
+        self.resize = nn.Identity() if size == image_size else ExactResize(image_size, size)
 
     def forward(self, pixels: Tensor) -> Tensor:
-        images = pixels.permute(0, 3, 1, 2).float()
-        if len(self.resize) != self.model.recipe.size:
-            for _ in ("across", "down"):
-                images = ((images @ self.resize + 0.5).floor().clamp(0, 255)).transpose(2, 3)
+        images = self.resize(pixels.permute(0, 3, 1, 2).float())
         views = self.model.recipe.views
         batch = torch.cat([oriented(images / 255, view) for view in range(views)])
         return self.model(batch).softmax(1).unflatten(0, (views, -1)).mean(0)
@@ -55,7 +49,8 @@ class _Ensemble(nn.Module):
 
 def write_onnx(
     members: Mapping[str, Classifier], decider: Decider, image_size: int, path: Path
-) -> None:
+) -> Path | None:
+    """Returns the file beside `path` that holds the weights, if they are too large for one."""
     parts = {name: _Member(member, image_size) for name, member in members.items()}
     try:
         program = _export(_Ensemble(list(parts.values()), decider), image_size)
@@ -73,7 +68,10 @@ def write_onnx(
     for node in program.model.graph:
         node.metadata_props.clear()  # stack traces, with this machine's paths
     program.model.metadata_props["lesionforge"] = json.dumps(asdict(decider))
-    program.save(path)
+    sizes = (weight.const_value.nbytes for weight in program.model.graph.initializers.values())
+    program.save(path, external_data=sum(sizes) > _MOST_BYTES_IN_ONE_FILE)
+    weights = path.with_name(f"{path.name}.data")
+    return weights if weights.exists() else None
 
 
 def _export(network: nn.Module, image_size: int) -> Any:

@@ -1,18 +1,12 @@
-"""The ONNX part of an export, and its check against lesionforge itself."""
+"""The ONNX part of an export."""
 
 import shutil
-import tempfile
 from pathlib import Path
-
-import numpy as np
-from PIL import Image
 
 from lesionforge.data.errors import UserError
 from lesionforge.data.pixels import images
-from lesionforge.data.sources.drawn import DEMO_COUNTS, draw_lesion
 from lesionforge.ensemble.onnx_model import write_onnx
-from lesionforge.nets.device import Compute
-from lesionforge.pipeline.commands.predict import predict
+from lesionforge.pipeline.commands.onnx_check import Agreement, agreement
 from lesionforge.pipeline.models.files import ModelFiles
 from lesionforge.pipeline.models.model import Model
 from lesionforge.pipeline.pages.rendering import render
@@ -21,7 +15,7 @@ ONNX_TOLERANCE = 0.01
 
 
 def add_onnx(files: ModelFiles, folder: Path) -> list[str]:
-    model = Model(files, Compute())
+    model = Model(files, device="cpu")
     folder.mkdir()
     beyond = [f"the classical classifier {m.name}" for m in files.members if m.bodies]
     beyond += [f"the step {step}" for member in files.members for step in member.preprocess]
@@ -31,36 +25,32 @@ def add_onnx(files: ModelFiles, folder: Path) -> list[str]:
         )
     networks = enumerate(model.committee.networks(), 1)
     members = {f"{number} ({member.name})": network for number, (member, network) in networks}
-    write_onnx(members, model.decider, model.image_size, folder / "model.onnx")
+    weights = write_onnx(members, model.decider, model.image_size, folder / "model.onnx")
     shutil.copyfile(images.__file__, folder / "decoder.py")
-    gap, count = _largest_gap(model, folder / "model.onnx")
-    if not gap <= ONNX_TOLERANCE:
+    found = agreement(model, folder / "model.onnx")
+    if not found.gap <= ONNX_TOLERANCE:
         raise UserError(
-            f"The ONNX model's probabilities are up to {gap:.3f} off, so nothing was written. "
-            "Export without --onnx."
+            f"The ONNX model's probabilities are up to {found.gap:.3f} off, so nothing was "
+            "written. Export without --onnx."
         )
-    render("onnx.md", folder / "README.md", size=model.image_size, gap=gap, count=count)
+    apart, checked = weights.name if weights else "", _in_words(found)
+    render("onnx.md", folder / "README.md", size=model.image_size, apart=apart, checked=checked)
+    lines = [f"onnx/model.onnx computes every member and the calibration. {checked}"]
+    if apart:
+        lines.append(f"Its weights are in onnx/{apart}. Keep the two files together.")
     return [
-        f"onnx/model.onnx holds every member and the calibration. From {count} image files, its "
-        f"probabilities are within {gap:.1g} of lesionforge's in float32.",
+        *lines,
         f"ONNX cannot hold the reading of a file into an upright square of {model.image_size} px: "
         "onnx/decoder.py does that. The flags and Grad-CAM need lesionforge.",
     ]
 
 
-def _largest_gap(model: Model, onnx: Path) -> tuple[float, int]:
-    """From image file to probability, on drawn photographs: an export has no real ones."""
-    import onnxruntime
-
-    with tempfile.TemporaryDirectory() as scratch:
-        paths = [Path(scratch, f"{number}.jpg") for number in range(8)]
-        pixels = []
-        for number, path in enumerate(paths):
-            look = list(DEMO_COUNTS)[number % len(DEMO_COUNTS)]
-            Image.fromarray(draw_lesion(look, number, size=450)).resize((600, 450)).save(path)
-            with path.open("rb") as file:
-                pixels.append(images.decode(file, model.image_size))
-        table, _ = predict(model, paths)
-    theirs = onnxruntime.InferenceSession(onnx).run(None, {"pixels": np.stack(pixels)})[0]
-    ours = table[[f"p_{name}" for name in model.decider.classes]].to_numpy()
-    return float(np.abs(ours - theirs).max()), len(paths)
+def _in_words(found: Agreement) -> str:
+    kind = "drawn images" if found.drawn else "of the run's images"
+    same = "all" if found.same_class == found.images else found.same_class
+    caveat = " No photograph was compared: that takes an export from a run on real images."
+    return (
+        f"On {found.images} {kind}, its probabilities differed from those of lesionforge predict "
+        f"by at most {found.gap:.2g}, and it named the same class for {same} of them."
+        + (caveat if found.drawn else "")
+    )
