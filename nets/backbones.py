@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from lesionforge.data.errors import UserError
 from lesionforge.nets import own_networks  # noqa: F401  (registers them with timm)
-from lesionforge.nets.hub import architecture_in, is_hub_name, with_architecture
+from lesionforge.nets.hub import architecture_in, is_hub_name, reachable
 from lesionforge.nets.settings import SHORT_NAMES, Backbone
 from lesionforge.nets.weight_files import read_weights
 from lesionforge.nets.weight_fit import watching_fit
@@ -92,7 +92,7 @@ def _timm_arguments(backbone: Backbone) -> tuple[str, dict[str, Any]]:
         name = stored[0]
         arguments |= {key: value for key, value in stored[1].items() if key not in reserved}
     if is_hub_name(name):
-        return with_architecture(name).partition(" ")[0], arguments
+        return reachable(name), arguments
     if not timm.is_model(name):
         close = difflib.get_close_matches(name, [*SHORT_NAMES, *timm.list_models()], n=1)
         hint = f" Did you mean '{close[0]}'?" if close else ""

@@ -31,6 +31,11 @@ def architecture_in(name: str) -> tuple[str, dict[str, Any]] | None:
     return match["built"], json.loads(match["arguments"] or "{}")
 
 
+def reachable(name: str) -> str:
+    """The name as timm takes it. Fails with advice if the hub has no such model."""
+    return with_architecture(name).partition(" ")[0]
+
+
 @cache
 def _ask_hub(repository: str) -> tuple[str, dict[str, Any]]:
     from timm.models import load_model_config_from_hf  # settings import this module, but no torch

@@ -10,6 +10,7 @@ from lesionforge.nets.torchvision_names import in_timm_names
 
 # Where `Body` lies in a member, in a frozen backbone, and in the network behind `predict`'s flag.
 _OWN_PREFIXES = ("body.", "", "weights/")
+_VGG_HEAD = ("classifier.", "pre_logits.")
 _TORCHVISION_NORMALISATION = {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}
 
 
@@ -47,6 +48,8 @@ def _from_own_file(tensors: dict[str, Tensor]) -> StartingWeights | None:
 
 
 def _from_published_file(tensors: dict[str, Tensor], model: str) -> StartingWeights:
+    if model.startswith("vgg"):  # its fully connected layers go unused, so any or none will do
+        tensors = {k: v for k, v in tensors.items() if not k.startswith(_VGG_HEAD)}
     if renamed := in_timm_names(tensors, model):
         return StartingWeights(renamed, _TORCHVISION_NORMALISATION)
     return StartingWeights(tensors)

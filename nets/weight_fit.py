@@ -15,8 +15,10 @@ from torch.nn.modules.module import register_module_module_registration_hook
 
 from lesionforge.data.errors import examples
 
-# The first part of a head's names. `bn2` follows EfficientNet's `conv_head`, which a pyramid lacks.
-_HEAD = re.compile(r"\w*(head|classif|logits)\w*|fc\d*|aux\w*|last_linear|bn2", re.IGNORECASE)
+# How the names of a head's tensors begin.
+_HEAD = re.compile(r"\w*(head|classif|logits)\w*|fc\d*|aux\w*|last_linear", re.IGNORECASE)
+# What lies between the last feature map and the head in EfficientNet and HRNet: no pyramid has it.
+_BEFORE_HEAD = ("bn2", "downsamp_modules", "final_layer", "incre_modules")
 
 
 @dataclass
@@ -79,4 +81,5 @@ def watching_fit() -> Iterator[Fit]:
 
 
 def _is_head(name: str) -> bool:
-    return _HEAD.fullmatch(name.partition(".")[0]) is not None
+    part = name.partition(".")[0]
+    return part in _BEFORE_HEAD or _HEAD.fullmatch(part) is not None

@@ -104,9 +104,10 @@ def test_torchvisions_weights_of_another_size_are_refused(load):
         load("mobilenetv3", torchvision.models.mobilenet_v3_small().state_dict())
 
 
-def test_vgg_needs_no_fully_connected_layers(file):
+@pytest.mark.parametrize("head", [{}, {"classifier.0.weight": torch.ones(7, 512)}])
+def test_vgg_needs_no_fully_connected_layers(file, head):
     features = torchvision.models.vgg.make_layers(torchvision.models.vgg.cfgs["A"])
-    save_file(state := {f"features.{k}": v for k, v in trained(features).items()}, file)
+    save_file(state := {f"features.{k}": v for k, v in trained(features).items()} | head, file)
     assert_holds(load_body(Backbone(model="vgg11", weights=str(file)), 32), state)
 
 
