@@ -5,6 +5,7 @@ import shutil
 from lesionforge.pipeline.commands.paths import AnyPath, as_path
 from lesionforge.pipeline.runs.finding import last_model
 from lesionforge.pipeline.runs.run import Run
+from lesionforge.pipeline.settings.layers import named_paths
 
 
 def clean(run_folder: AnyPath, dry_run: bool = False) -> str:
@@ -29,4 +30,7 @@ def _needed(run: Run) -> set[str]:
             names.add(last.folder.name)
     if model := last_model(run):
         names |= {file.parent.name for member in model.members for file in member.files}
+    for _, path in named_paths(run.config.model_dump(mode="json")):
+        if path.is_relative_to(cache.folder):  # such as a member that another starts from
+            names.update(path.relative_to(cache.folder).parts[:1])
     return names

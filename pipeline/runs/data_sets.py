@@ -28,6 +28,17 @@ def default_folder(data: str) -> RunFolder:
     return next(folder for folder in folders if not folder.config_file.exists())
 
 
+def refuse_unmeant_demo(folder: RunFolder, is_named: bool, given: Table) -> None:
+    """For a command without data, which may be the second try at a start that had some."""
+    if is_named and folder.config_file.exists():
+        return
+    advice = "Give --data with all other options, or --preset demo for the demo."
+    if is_named and folder.lacks_its_data:
+        raise UserError(f"The first start in {folder.path} failed, and saved no settings. {advice}")
+    if options := [option for key, option in _TABLE_OPTIONS.items() if given.get(key)]:
+        raise UserError(f"{options[0]} needs the images that it is for. {advice}")
+
+
 def refuse_tables_of_other_data(folder: RunFolder, config: Config, given: Table) -> None:
     """Files named 1.jpg, 2.jpg and so on would get another data set's labels without a sign."""
     inherited = [key for key in _TABLE_OPTIONS if getattr(config, key) and key not in given]

@@ -16,7 +16,11 @@ from lesionforge.pipeline.engine.jobs import PUBLIC
 from lesionforge.pipeline.engine.publisher import Publisher
 from lesionforge.pipeline.engine.tasks import Task
 from lesionforge.pipeline.plan.whole_plan import Plan
-from lesionforge.pipeline.runs.data_sets import default_folder, refuse_tables_of_other_data
+from lesionforge.pipeline.runs.data_sets import (
+    default_folder,
+    refuse_tables_of_other_data,
+    refuse_unmeant_demo,
+)
 from lesionforge.pipeline.runs.inputs import with_inputs_kept
 from lesionforge.pipeline.runs.preparation import Preparation, with_known_budget
 from lesionforge.pipeline.runs.run_folder import RunFolder
@@ -47,11 +51,8 @@ class Run:
         data = str(named.get("data", ""))
         folder = default_folder(data) if out is None else RunFolder(out.resolve())
         saved = folder.saved_settings()
-        if out is not None and folder.lacks_its_data and not data and preset != "demo":
-            raise UserError(
-                f"The first start in {out} failed, so its settings were not saved. Give --data "
-                "and the other options again, or --preset demo for the demo."
-            )
+        if not data and preset != "demo":
+            refuse_unmeant_demo(folder, out is not None, named)
         config = resolve(saved, preset, file, assignments, paths, machine)
         refuse_tables_of_other_data(folder, config, named)
         return cls(folder, config)

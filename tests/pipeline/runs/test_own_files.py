@@ -69,6 +69,12 @@ def test_a_failed_first_start_does_not_turn_into_the_demo():
     assert until_split("--data", "a/photos", "--labels", "a/labels.csv", "--out", "run").status == 0
 
 
+@pytest.mark.usefixtures("clinics")
+@pytest.mark.parametrize("out", [[], ["--out", "run"]])
+def test_a_label_table_alone_does_not_start_the_demo(out):
+    assert "Give --data" in lesionforge("--labels", "a/labels.csv", *out).err
+
+
 def test_the_runs_manifest_as_labels_keeps_its_dropped_rows(run):
     command = "--out", run, "--until", "split", "--labels", run / "manifest.csv"
     for _ in range(2):
@@ -98,6 +104,15 @@ def test_weights_from_the_runs_cache_outlast_clean(run):
     assert not file.exists()
     assert [copy.read_bytes() for copy in run.glob("inputs/*/*")] == [content]
     assert lesionforge("--out", run, "--only", "train").status == 0
+
+
+def test_clean_spares_weights_in_the_cache_that_saved_settings_name(run):
+    file = cached(run)["train first, resample, seed 0"].folder / "weights.safetensors"
+    lesionforge("--out", run, "--set", "train.backbones=second", "--until=ensemble")
+    settings = run / "config.toml"
+    settings.write_text(settings.read_text().replace('"random"', f"'{file}'", 1))
+    lesionforge("clean", run)
+    assert file.exists()
 
 
 def test_a_persons_own_table_in_the_run_stays_the_one_that_is_read(run, drawn):
