@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from safetensors.torch import load_file
+from timm.layers import DropPath
 from torch import Tensor, nn
 
 from lesionforge.data.errors import UserError, examples
@@ -49,6 +50,8 @@ class Classifier(nn.Module):
         nn.init.zeros_(last.bias)
         self.head: nn.Module = nn.Sequential(*hidden, last) if hidden else last
         self._freeze()
+        if recipe.drop_path:
+            self._let_blocks_be_skipped()
 
     def forward(self, images: Tensor) -> Tensor:
         return self.classify(self.body(images))
@@ -67,6 +70,18 @@ class Classifier(nn.Module):
         for module in self._frozen:
             module.training = False  # or its batch-norm statistics would move
         return self
+
+    def _let_blocks_be_skipped(self) -> None:
+        """timm's residual blocks each keep a place for this. A network without any is unchanged."""
+        places = [
+            (block, name)
+            for block in self.body.modules()
+            for name in ("drop_path", "drop_path1", "drop_path2")
+            if hasattr(block, name)
+        ]
+        for depth, (block, name) in enumerate(places, 1):
+            chance = self.recipe.drop_path * depth / len(places)
+            setattr(block, name, DropPath(chance).eval())
 
     def _freeze(self) -> None:
         layers, start = self.layers(), self.recipe.unfreeze_from

@@ -1,8 +1,16 @@
 """Settings of the classifiers and of the decision."""
 
-from typing import Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
-from pydantic import Field, PositiveInt, field_validator, model_validator
+from pydantic import (
+    Field,
+    PositiveInt,
+    SerializationInfo,
+    SerializerFunctionWrapHandler,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
 
 from lesionforge.data.settings import Fraction, Preprocessing, Settings
 from lesionforge.ensemble.heads import HEADS
@@ -11,8 +19,23 @@ from lesionforge.nets.settings import Backbone
 DecisionRule = Literal["balanced", "most_probable"]
 
 
-class Training(Settings):
+class KeyedSettings(Settings):
+    """Settings that are part of cache keys, for which they are dumped with a context."""
+
+    optional: ClassVar[tuple[str, ...]] = ()
+    """Settings that enter a key only once they are set, so that a new one retrains nothing."""
+
+    @model_serializer(mode="wrap")
+    def _without_unset(self, dump: SerializerFunctionWrapHandler, info: SerializationInfo) -> Any:
+        for_key = info.context is not None
+        unset = [name for name in self.optional if for_key and not getattr(self, name)]
+        return {name: value for name, value in dump(self).items() if name not in unset}
+
+
+class Training(KeyedSettings):
     """How a backbone is trained."""
+
+    optional = ("drop_path", "mixup")
 
     preprocess: Preprocessing = []
     """Any of `denoise`, `clahe` and `segment`. They are applied in that order."""
@@ -43,9 +66,13 @@ class Training(Settings):
     train_depthwise: bool = True
     """`false` keeps depthwise filters as pretrained, which about halves the time on a CPU."""
     compile: bool = False
-    """Compile the step, and on CUDA replay it as a graph. It starts slowly: for long runs."""
+    """Compile the network. It needs a C++ compiler, and starts slowly: for long runs."""
     dropout: float = Field(0, ge=0, lt=1)
     """Dropout before each layer of the head."""
+    drop_path: float = Field(0.0, ge=0, lt=1)
+    """Chance that an image skips the last residual block; it falls to 0 at the first."""
+    mixup: Fraction = 0.0
+    """Share of the images that are blended with another, labels included."""
     dense: list[PositiveInt] = []
     """Widths of hidden layers in the head."""
     label_smoothing: float = Field(0, ge=0, lt=1)
@@ -89,8 +116,10 @@ class FeatureRecipe(Settings):
         return head
 
 
-class AugmentSettings(Settings):
-    """The light augmentation that every image of every arm gets while it is trained on."""
+class AugmentSettings(KeyedSettings):
+    """The augmentation that every image of every arm gets while it is trained on."""
+
+    optional = ("stretch", "saturation", "gamma", "sharpness", "dark_ring")
 
     rotate_degrees: float = Field(180, ge=0, le=180)
     """Largest rotation either way."""
@@ -104,3 +133,13 @@ class AugmentSettings(Settings):
     """Largest change of brightness and of contrast."""
     tint: float = Field(0.05, ge=0, lt=1)
     """Largest change of one colour channel."""
+    stretch: float = Field(0.0, ge=0, lt=1)
+    """Largest change of width and of height, each by itself."""
+    saturation: Fraction = 0.0
+    """Largest change of saturation."""
+    gamma: Fraction = 0.0
+    """Gamma lies between 1 + this and its inverse."""
+    sharpness: Fraction = 0.0
+    """Largest share of the finest detail that is taken away or added."""
+    dark_ring: Fraction = 0.0
+    """Share of the images that get a dermoscope's dark corners."""

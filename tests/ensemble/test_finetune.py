@@ -176,6 +176,16 @@ def test_a_compiled_step_is_one_graph_and_trains_the_same_model(monkeypatch):
     assert len(graphs) == 1
 
 
+@pytest.mark.parametrize("name", ["test_resnet", "test_convnext", "test_vit"])
+def test_blocks_are_skipped_in_training_and_never_in_prediction(name):
+    body = Classifier(recipe(model=name, drop_path=0.5), CLASSES).body
+    for parameter in body.parameters():  # some blocks start out doing nothing
+        torch.nn.init.normal_(parameter, std=0.2)
+    copies = torch.rand(1, 3, 32, 32).expand(16, -1, -1, -1)
+    spreads = [body.train(mode)(copies).std(0).max() for mode in (False, True)]
+    assert spreads[0] < 1e-5 < 1e-3 < spreads[1]
+
+
 def test_images_kept_on_the_device_give_the_same_model(monkeypatch):
     from_disk, _ = train(recipe())
     monkeypatch.setattr(feed, "_has_room", lambda *_: True)
