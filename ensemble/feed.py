@@ -13,6 +13,8 @@ from lesionforge.data.sampling import draw_evenly
 from lesionforge.data.seeds import derive_rng
 from lesionforge.nets.batches import as_float, load_resized
 
+_MOST_RESIDENT_BYTES = 6 * 10**9  # models that share a card each keep their own
+
 
 @dataclass(frozen=True)
 class TrainingSet:
@@ -58,4 +60,5 @@ class Feed:
 
 
 def _has_room(device: torch.device, needed_bytes: int) -> bool:
-    return device.type == "cuda" and needed_bytes < torch.cuda.mem_get_info(device)[0] / 3
+    free_bytes = torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else 0
+    return needed_bytes < min(free_bytes / 4, _MOST_RESIDENT_BYTES)

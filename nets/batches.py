@@ -30,7 +30,8 @@ def load_resized(images: Selection, size: int) -> Tensor:
 
 
 def as_float(batch: Tensor, device: torch.device) -> Tensor:
-    return batch.to(device, non_blocking=True).float().div_(255)
+    # On MPS, a copy that does not block may read a batch that has been freed.
+    return batch.to(device, non_blocking=device.type == "cuda").float().div_(255)
 
 
 def as_pixels(batch: Tensor) -> Pixels:

@@ -1,16 +1,18 @@
 """Where and in which precision networks run."""
 
 import ctypes
+import os
 import platform
-from collections.abc import Callable
+import re
+import shutil
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor, nn
 
 from lesionforge.data.errors import UserError
 from lesionforge.nets.settings import Precision
 
+_CHOOSE_AUTO = "Use --device auto to predict, or --set compute.device=auto for a run."
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
@@ -20,47 +22,76 @@ class Compute:
     precision: Precision = "float32"
 
     def autocast(self) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.bfloat16, self.precision == "bfloat16")
-
-    def compiled(self, network: nn.Module) -> Callable[[Tensor], Tensor]:
-        """Shares the weights of `network`. Call it once a step: CUDA graphs reuse their memory."""
-        torch.compiler.reset()  # a worker trains many models, and would reach the recompile limit
-        mode = "reduce-overhead" if self.device.type == "cuda" else "default"
-        forward = torch.compile(network, mode=mode, dynamic=False)
-
-        def step(images: Tensor) -> Tensor:
-            torch.compiler.cudagraph_mark_step_begin()
-            return forward(images)
-
-        return step
+        half = torch.float16 if self.precision == "float16" else torch.bfloat16
+        return torch.autocast(self.device.type, half, self.precision != "float32")
 
 
 def pick_device(wanted: str = "auto") -> torch.device:
-    present = {"cuda": torch.cuda.is_available(), "mps": torch.mps.is_available(), "cpu": True}
+    """MPS must be asked for."""
+    if wanted == "mps" and not torch.mps.is_available():
+        raise UserError(f"This machine has no mps device. {_CHOOSE_AUTO}")
+    if wanted in ("cpu", "mps"):
+        return torch.device(wanted)
+    if torch.cuda.is_available() and not why_no_cuda():
+        return torch.device("cuda")
     if wanted == "auto":
-        return torch.device(next(name for name, found in present.items() if found))
-    if not present[wanted]:
-        raise UserError(f"This machine has no {wanted} device. Use --set compute.device=auto.")
-    return torch.device(wanted)
+        return torch.device("cpu")
+    cause = why_no_cuda() or "This machine has no cuda device."
+    raise UserError(f"{cause} {_CHOOSE_AUTO}")
 
 
-def count_gpus(device: torch.device) -> int:
-    return torch.cuda.device_count() if device.type == "cuda" else int(device.type != "cpu")
+def why_no_cuda() -> str:
+    """Why an NVIDIA GPU goes unused. Empty if there is none, or if it can be used."""
+    advice = "Install a build that fits it, from https://pytorch.org/get-started."
+    if not torch.cuda.is_available():
+        if not shutil.which("nvidia-smi") or "CUDA_VISIBLE_DEVICES" in os.environ:
+            return ""
+        cause = "cannot use its driver" if torch.version.cuda else "was built for the CPU alone"
+        return f"This machine has NVIDIA's driver, but this torch {cause}. {advice}"
+    for number in range(torch.cuda.device_count()):
+        if not _has_kernels_for(torch.cuda.get_device_capability(number)):
+            return (
+                f"This torch has no kernels for the {torch.cuda.get_device_name(number)}. {advice}"
+            )
+    return ""
+
+
+def _has_kernels_for(capability: tuple[int, int]) -> bool:
+    """Machine code runs on later cards of its generation, and PTX on every later card."""
+    builds = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))
+    return not builds or any(  # AMD's builds have other names
+        (int(major), int(minor)) <= capability
+        and (kind == "compute" or int(major) == capability[0])
+        for kind, major, minor in builds
+    )
+
+
+def gpu_memories(device: torch.device) -> list[int]:
+    """The bytes of each GPU that work on `device` can use."""
+    if device.type != "cuda":
+        return [] if device.type == "cpu" else [0]  # MPS shares the machine's memory
+    numbers = range(torch.cuda.device_count())
+    return [torch.cuda.get_device_properties(number).total_memory for number in numbers]
 
 
 def fastest_precision(device: torch.device) -> Precision:
-    """bfloat16 only where the hardware has it; emulated, it is far slower than float32."""
+    """Half precision only where the hardware has it; emulated, it is far slower than float32."""
     if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+        if torch.cuda.is_bf16_supported(including_emulation=False):
+            return "bfloat16"
+        return "float16" if torch.cuda.get_device_capability() >= (7, 0) else "float32"
+    native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
     return "bfloat16" if native else "float32"
+
+
+def is_out_of_memory(error: RuntimeError) -> bool:
+    """MPS raises a plain `RuntimeError`."""
+    return isinstance(error, torch.OutOfMemoryError) or "MPS backend out of memory" in str(error)
 
 
 def tune_process(threads: int) -> None:
     """Set this process up for training."""
     torch.set_num_threads(threads)
-    torch.backends.cudnn.benchmark = True
     if platform.libc_ver()[0] == "glibc":
         # glibc would return every large tensor to the kernel and fault it in again each step.
         libc = ctypes.CDLL(None)

@@ -23,7 +23,7 @@ SHORT_NAMES = {
     "dinov2_small": "vit_small_patch14_dinov2.lvd142m",
 }
 
-Precision = Literal["float32", "bfloat16"]
+Precision = Literal["float32", "bfloat16", "float16"]
 Device = Literal["auto", "cpu", "cuda", "mps"]
 DEVICES = get_args(Device)
 

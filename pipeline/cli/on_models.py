@@ -8,7 +8,6 @@ from typing import Any
 
 from lesionforge.data.balancing.sources import ARMS
 from lesionforge.data.errors import UserError
-from lesionforge.nets.settings import DEVICES
 from lesionforge.pipeline.commands.paths import as_path
 
 _MODEL = "a run's folder, or an exported one"
@@ -49,7 +48,7 @@ def add_commands(add_command: Callable[[str, str], ArgumentParser]) -> None:
 
 
 def _add_device(parser: ArgumentParser) -> None:
-    parser.add_argument("--device", choices=DEVICES, default="auto", help="where to compute")
+    parser.add_argument("--device", default="auto", help="auto, cpu, cuda or mps")
 
 
 def _predict(options: Namespace) -> None:

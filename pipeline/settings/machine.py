@@ -1,5 +1,6 @@
 """What a machine offers. torch is imported only for a run's first start."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import psutil
 MODELS_A_MACHINE = 4
 _MOST_THREADS = 8
 _BYTES_PER_WORKER = 2_500_000_000
+_GPU_BYTES_PER_WORKER = 18_000_000_000
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
@@ -27,11 +29,16 @@ def cores() -> int:
     return int(cpu_count())
 
 
-def workers_that_fit(threads: int) -> int:
+def workers_that_fit(threads: int, gpus: Sequence[int] = ()) -> int:
+    """On a large card, some models train while others load their images or are stored."""
     memory = psutil.virtual_memory().total
     if _CONTAINER_LIMIT.exists() and (limit := _CONTAINER_LIMIT.read_text().strip()).isdigit():
         memory = min(memory, int(limit))
-    return max(1, min(cores() // threads, memory // _BYTES_PER_WORKER))
+    on_host = max(1, min(cores() // threads, memory // _BYTES_PER_WORKER))
+    if not gpus:
+        return on_host
+    on_each_gpu = min(min(gpus) // _GPU_BYTES_PER_WORKER, on_host // len(gpus))
+    return len(gpus) * max(1, on_each_gpu)
 
 
 def defaults(wanted_device: str, models: int = MODELS_A_MACHINE) -> Defaults:

@@ -1,5 +1,6 @@
 """What a job that runs a network needs: a device, and checkpoints to resume from."""
 
+import gc
 import time
 from collections.abc import Callable
 
@@ -7,7 +8,7 @@ import torch
 from safetensors import SafetensorError
 
 from lesionforge.nets.checkpoints import State, load_state, save_state
-from lesionforge.nets.device import Compute, count_gpus, pick_device, tune_process
+from lesionforge.nets.device import Compute, pick_device, tune_process
 from lesionforge.nets.settings import Precision
 from lesionforge.pipeline.engine.jobs import Job
 from lesionforge.pipeline.workers import processes
@@ -19,7 +20,9 @@ def own_compute(wanted_device: str, precision: Precision, threads: int) -> Compu
     """Sets this worker up. Where there are several GPUs, each worker takes the next."""
     tune_process(threads)
     if (device := pick_device(wanted_device)).type == "cuda":
-        torch.cuda.set_device(processes.own_number % count_gpus(device))
+        torch.cuda.set_device(processes.own_number % torch.cuda.device_count())
+        gc.collect()  # the last task's model, whose memory the card's other workers may need
+        torch.cuda.empty_cache()
     return Compute(device, precision)
 
 

@@ -4,7 +4,7 @@ import logging
 import pickle
 import uuid
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Future
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -43,7 +43,7 @@ class ClusterWorkers(Workers):
     def start(self, call: Call) -> Future[float]:
         return self._submit(Demands(code_digest(), self._proof, call.reads), call)
 
-    def side_by_side(self, compute: ComputeSettings, gpus: int = 0) -> int:
+    def side_by_side(self, compute: ComputeSettings, gpus: Sequence[int] = ()) -> int:
         return max(1, self._threads_by_host().total())
 
     def models_a_machine(self) -> int:

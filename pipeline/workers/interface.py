@@ -1,7 +1,7 @@
 """What a run asks of its workers, wherever they are."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager
 from functools import partial
@@ -25,8 +25,8 @@ class Workers(ABC):
         """`work` is pickled, so it is a module's function, or a `partial` of one."""
 
     @abstractmethod
-    def side_by_side(self, compute: ComputeSettings, gpus: int = 0) -> int:
-        """How many tasks run at once."""
+    def side_by_side(self, compute: ComputeSettings, gpus: Sequence[int] = ()) -> int:
+        """How many tasks run at once. `gpus` gives the bytes of each."""
 
     @abstractmethod
     def models_a_machine(self) -> int:

@@ -1,6 +1,6 @@
 """Workers on this machine."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,8 +20,8 @@ class LocalWorkers(Workers):
     def submit(self, work: Callable[[], Result]) -> Future[Result]:
         return self.processes.submit(work)
 
-    def side_by_side(self, compute: ComputeSettings, gpus: int = 0) -> int:
-        return compute.workers or gpus or workers_that_fit(compute.threads)
+    def side_by_side(self, compute: ComputeSettings, gpus: Sequence[int] = ()) -> int:
+        return compute.workers or workers_that_fit(compute.threads, gpus)
 
     def models_a_machine(self) -> int:
         return MODELS_A_MACHINE

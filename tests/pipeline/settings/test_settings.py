@@ -2,6 +2,7 @@ import pytest
 
 from lesionforge.data.errors import UserError
 from lesionforge.pipeline.settings.resolve import PRESETS, resolve
+from tests.nets.gpus import mock_gpus
 
 
 def settings(*assignments, **options):
@@ -24,8 +25,7 @@ def test_the_full_preset_has_the_seven_backbones_at_full_size():
 
 @pytest.mark.parametrize(("cuda", "preset"), [(False, "cpu"), (True, "full")])
 def test_real_data_gets_the_preset_for_the_machine(monkeypatch, cuda, preset):
-    monkeypatch.setattr("torch.cuda.is_available", lambda: cuda)
-    monkeypatch.setattr("torch.cuda.is_bf16_supported", lambda **_: True)
+    mock_gpus(monkeypatch, [16] if cuda else [])
     assert settings(paths={"data": "images"}).preset == preset
 
 

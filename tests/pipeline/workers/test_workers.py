@@ -7,12 +7,14 @@ import pytest
 import torch
 
 from lesionforge.pipeline.runs import preflight
+from lesionforge.pipeline.settings import machine
 from lesionforge.pipeline.settings.config import ComputeSettings
 from lesionforge.pipeline.settings.machine import Defaults
 from lesionforge.pipeline.settings.resolve import resolve
 from lesionforge.pipeline.stages.training_job import own_compute
 from lesionforge.pipeline.workers import processes
 from lesionforge.pipeline.workers.local import LocalWorkers
+from tests.nets.gpus import mock_gpus
 
 OWN_NUMBER = partial(eval, f"__import__('sys').modules['{processes.__name__}'].own_number")
 
@@ -37,17 +39,26 @@ def test_a_dead_process_is_replaced(pool):
     assert pool.submit(OWN_NUMBER).result() == 0
 
 
-def test_each_of_three_mocked_gpus_gets_a_worker(monkeypatch):
-    taken = []
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
-    monkeypatch.setattr(torch.cuda, "set_device", taken.append)
-    device, gpus = preflight.check([], False, "auto")
-    at_once = LocalWorkers().side_by_side(ComputeSettings(threads=1), gpus)
-    for number in range(at_once):
+@pytest.mark.parametrize(
+    ("gigabytes", "cores", "taken"),
+    [
+        ([8, 16, 16], 2, [0, 1, 2]),
+        ([80], 16, [0, 0, 0, 0]),
+        ([80], 8, [0, 0]),
+        ([40, 80], 64, [0, 1, 0, 1]),
+    ],
+)
+def test_mocked_gpus_get_as_many_workers_as_fit(monkeypatch, gigabytes, cores, taken):
+    chosen = []
+    mock_gpus(monkeypatch, gigabytes)
+    monkeypatch.setattr(torch.cuda, "set_device", chosen.append)
+    monkeypatch.setattr(machine, "cores", lambda: cores)
+    monkeypatch.setattr(machine, "_BYTES_PER_WORKER", 1)
+    hardware = preflight.look_at_machine("auto")
+    for number in range(LocalWorkers().side_by_side(ComputeSettings(threads=4), hardware.gpus)):
         monkeypatch.setattr(processes, "own_number", number)
-        own_compute(device, "float32", 1)
-    assert taken == [0, 1, 2]
+        own_compute(hardware.device, "float32", 1)
+    assert chosen == taken
 
 
 @pytest.mark.parametrize(("device", "preset"), [("auto", "full"), ("cpu", "cpu")])
