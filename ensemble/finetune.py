@@ -1,6 +1,6 @@
 """Training one classifier: a frozen phase for the head, then fine-tuning."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,12 +13,12 @@ from torch import Tensor
 from lesionforge.data.pixels.selection import Selection
 from lesionforge.data.sampling import cap_per_class
 from lesionforge.data.seeds import derive_rng, derive_seed
-from lesionforge.ensemble.augment import augment
 from lesionforge.ensemble.classifier import Classifier, predict
 from lesionforge.ensemble.feed import Feed, TrainingSet
 from lesionforge.ensemble.metrics import log_loss, macro_auc
-from lesionforge.ensemble.optimizers import head_optimizer, set_rate, tuning_optimizer
+from lesionforge.ensemble.optimizers import head_optimizer, rate_factor, tuning_optimizer
 from lesionforge.ensemble.settings import AugmentSettings, Recipe
+from lesionforge.ensemble.step import Step
 from lesionforge.nets.batches import in_batches
 from lesionforge.nets.checkpoints import (
     DivergedError,
@@ -32,6 +32,7 @@ from lesionforge.nets.checkpoints import (
     restore,
 )
 from lesionforge.nets.device import Compute
+from lesionforge.nets.replay import set_rate
 from lesionforge.nets.speedups import folded, speed_up_cpu_backward
 
 CURVE_COLUMNS = ["step", "train_loss", "val_loss", "val_macro_auc"]
@@ -95,21 +96,17 @@ def fit(
     losses = log["losses"] = log["losses"].to(compute.device)
     sizes = [_size_at(step, model) for step in range(recipe.steps)]
     work = np.square(sizes).cumsum()  # for the time left: larger images make slower steps
-    forward, pieces = compute.compiled(model) if recipe.compile else model, 1
+    take_step = Step(model, optimizer, augmentation, compute)
+    model.zero_grad()
     model.train()
     for step in range(int(log["step"]), recipe.steps):
         if recipe.patience and _checks_since_best(log["curve"]) >= recipe.patience:
             break
-        torch.manual_seed(derive_seed("step", seed, step))
-        images, labels = feed.batch(step, sizes[step])
-        losses[step], pieces = _backward(
-            model, forward, augment(images, augmentation), labels, compute, pieces
-        )
-        torch.nn.utils.clip_grad_norm_(model.parameters(), 5.0, foreach=True)
-        set_rate(optimizer, step, recipe.steps)
-        optimizer.step()
+        set_rate(optimizer, rate_factor(step, recipe.steps))
+        losses[step] = take_step(*feed.batch(step, sizes[step]), derive_seed("step", seed, step))
         log["step"] = torch.tensor(step + 1)
         if step + 1 in check_steps:
+            take_step.replayed.release()
             since = int(log["curve"][-1, 0]) if len(log["curve"]) else 0
             check(step + 1, float(losses[since : step + 1].mean()))
         elif step % 100 == 99:  # not every step: reading a loss makes the host wait for a GPU
@@ -152,39 +149,10 @@ def _fit_head(
         loss = F.cross_entropy(model.classify(features[batch]), labels[batch])
         optimizer.zero_grad()
         loss.backward()
-        set_rate(optimizer, step, recipe.frozen_steps)
+        set_rate(optimizer, rate_factor(step, recipe.frozen_steps))
         optimizer.step()
         losses.append(loss.detach())
     return float(torch.stack(losses[len(losses) // 2 :]).mean())
-
-
-def _backward(
-    model: Classifier,
-    forward: Callable[[Tensor], Tensor],
-    images: Tensor,
-    labels: Tensor,
-    compute: Compute,
-    pieces: int,
-) -> tuple[Tensor, int]:
-    """Accumulate a batch's gradient, in more pieces whenever the device runs out of memory."""
-    while True:
-        model.zero_grad()
-        total = torch.zeros((), device=images.device)
-        try:
-            for part, targets in zip(images.chunk(pieces), labels.chunk(pieces), strict=True):
-                with compute.autocast():
-                    logits = forward(part) if pieces == 1 else model(part)
-                loss = F.cross_entropy(
-                    logits, targets, reduction="sum", label_smoothing=model.recipe.label_smoothing
-                ) / len(labels)
-                loss.backward()
-                total += loss.detach()
-        except torch.OutOfMemoryError:
-            if len(labels) < 4 * pieces:
-                raise
-            pieces *= 2
-        else:
-            return total, pieces
 
 
 def _size_at(step: int, model: Classifier) -> int:

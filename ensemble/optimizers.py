@@ -9,6 +9,7 @@ from torch.optim import Optimizer
 
 from lesionforge.ensemble.classifier import Classifier
 from lesionforge.ensemble.settings import Recipe
+from lesionforge.nets.replay import recordable
 
 _DEPTH_BANDS = 8  # a few groups, because each costs a kernel launch a step
 
@@ -26,11 +27,10 @@ def tuning_optimizer(model: Classifier) -> Optimizer:
     return _build(recipe, rates)
 
 
-def set_rate(optimizer: Optimizer, step: int, steps: int) -> None:
+def rate_factor(step: int, steps: int) -> float:
+    """A tenth of the steps warm up, and the rest decay."""
     warm_up = max(1, steps // 10)
-    factor = min((step + 1) / warm_up, (steps - step) / max(1, steps - warm_up))
-    for group in optimizer.param_groups:
-        group["lr"] = group["peak"] * factor
+    return min((step + 1) / warm_up, (steps - step) / max(1, steps - warm_up))
 
 
 def _build(recipe: Recipe, rates: Iterable[tuple[nn.Module, float]]) -> Optimizer:
@@ -42,12 +42,22 @@ def _build(recipe: Recipe, rates: Iterable[tuple[nn.Module, float]]) -> Optimize
                 group = {"params": [], "peak": rate, "weight_decay": decay}
                 groups.setdefault((rate, decay), group)["params"].append(parameter)
     parameters = list(groups.values())
+    device = parameters[0]["params"][0].device
     match recipe.optimizer:
         case "adamw":
-            return torch.optim.AdamW(parameters, fused=True)
+            return torch.optim.AdamW(parameters, fused=True, **recordable(device))
         case "adam":
-            return torch.optim.Adam(parameters, fused=True)
+            return torch.optim.Adam(parameters, fused=True, **recordable(device))
         case "sgd":
-            return torch.optim.SGD(parameters, momentum=0.9)
+            return _sgd(parameters, fused=device.type == "cuda")
         case "rmsprop":
-            return torch.optim.RMSprop(parameters, alpha=0.9)
+            return torch.optim.RMSprop(parameters, alpha=0.9, **recordable(device))
+
+
+def _sgd(groups: list[dict[str, Any]], fused: bool) -> Optimizer:
+    """Only the fused kind reads its rate from the device."""
+    optimizer = torch.optim.SGD(groups, momentum=0.9, fused=fused)
+    if fused:  # it would leave the momentum unset if float16 overflowed in the first step
+        for parameter in (parameter for group in groups for parameter in group["params"]):
+            optimizer.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
+    return optimizer

@@ -2,12 +2,13 @@
 
 import copy
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
+from torch import Tensor
 
 from lesionforge.data.pixels.images import Pixels
 from lesionforge.data.pixels.selection import Selection
@@ -31,6 +32,7 @@ from lesionforge.nets.checkpoints import (
     restore,
 )
 from lesionforge.nets.device import Compute
+from lesionforge.nets.replay import Replayed, recordable, set_rate
 
 SHEET_COLUMNS = 8
 _MAX_REAL_IMAGES = 35_000
@@ -63,6 +65,8 @@ def train_gan(
     on_sheet: Callable[[float, Pixels], None] = lambda kimg, sheet: None,
 ) -> TrainedGan:
     """`score` rates samples laid out by class; the snapshot with the lowest score is kept."""
+    if compute.precision == "float16":  # two networks' gradients from one pass cannot be scaled
+        compute = replace(compute, precision="float32")
     rng, device = derive_rng("gan", settings.seed), compute.device
     classes = int(labels.max()) + 1
     reals = load_resized(images, settings.size).to(device)
@@ -79,8 +83,7 @@ def train_gan(
     discriminator = Discriminator(maps, classes, 4 * settings.width).to(device)
     average = copy.deepcopy(generator).eval().requires_grad_(False)
     optimizers = [
-        torch.optim.Adam(network.parameters(), settings.rate, betas=(0.0, 0.99), fused=True)
-        for network in (generator, discriminator)
+        _optimizer(network, settings.rate, device) for network in (generator, discriminator)
     ]
     best: State = {}
     log: State = {
@@ -101,19 +104,26 @@ def train_gan(
         restore(parts, saved)
 
     snapshots = evenly_spaced(steps, settings.snapshots)
-    for step in range(int(log["step"]), steps):
-        torch.manual_seed(derive_seed("gan", settings.seed, step))
-        rows = schedule[step * settings.batch : (step + 1) * settings.batch]
-        real = oriented(as_float(reals[rows], device), step % 8)
+    slow, fast = _floats_of(average), _floats_of(generator)
+
+    @Replayed
+    def take_step(real: Tensor, rows: Tensor) -> Tensor:
         codes = encoder(layout(real), textures[rows])
         with compute.autocast():
             fake = generator(codes, targets[rows])
             loss = backward_both(settings, real, fake, targets[rows], pyramid, discriminator)
         for optimizer in optimizers:
-            optimizer.param_groups[0]["lr"] = settings.rate * min(1, 3 * (1 - step / steps))
             optimizer.step()
             optimizer.zero_grad()
-        _follow(average, generator, max(0.003, 10 / (step + 10)))
+        return loss
+
+    for step in range(int(log["step"]), steps):
+        torch.manual_seed(derive_seed("gan", settings.seed, step))
+        for optimizer in optimizers:
+            set_rate(optimizer, min(1, 3 * (1 - step / steps)))
+        rows = schedule[step * settings.batch : (step + 1) * settings.batch]
+        loss = take_step(oriented(as_float(reals[rows], device), step % 8), rows)
+        torch._foreach_lerp_(slow, fast, max(0.003, 10 / (step + 10)))  # the average follows
         log["step"] = torch.tensor(step + 1)
 
         if (step % 100 == 99 or step + 1 in snapshots) and not loss.isfinite():
@@ -134,11 +144,11 @@ def train_gan(
     return TrainedGan(average, kimg, log["scores"].tolist(), log["sheets"].numpy())
 
 
-@torch.no_grad()
-def _follow(average: Generator, generator: Generator, pace: float) -> None:
-    """Move the averaged generator, batch-norm statistics included, towards the trained one."""
-    for slow, fast in zip(
-        average.state_dict().values(), generator.state_dict().values(), strict=True
-    ):
-        if slow.is_floating_point():
-            slow.lerp_(fast, pace)
+def _optimizer(network: torch.nn.Module, rate: float, device: torch.device) -> torch.optim.Adam:
+    group = {"params": list(network.parameters()), "peak": rate}
+    return torch.optim.Adam([group], betas=(0.0, 0.99), fused=True, **recordable(device))
+
+
+def _floats_of(generator: Generator) -> list[Tensor]:
+    """Its weights and its batch-norm statistics."""
+    return [tensor for tensor in generator.state_dict().values() if tensor.is_floating_point()]

@@ -1,0 +1,73 @@
+"""One step of fine-tuning: augmentation, the gradient and the update."""
+
+from collections.abc import Callable
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.optim import Optimizer
+
+from lesionforge.ensemble.augment import augment, mix_up
+from lesionforge.ensemble.classifier import Classifier
+from lesionforge.ensemble.settings import AugmentSettings
+from lesionforge.nets.device import Compute, is_out_of_memory
+from lesionforge.nets.replay import Replayed
+
+_LARGEST_GRADIENT = 5.0
+
+
+class Step:
+    """Takes a batch in more pieces whenever the device runs out of memory."""
+
+    def __init__(
+        self,
+        model: Classifier,
+        optimizer: Optimizer,
+        augmentation: AugmentSettings,
+        compute: Compute,
+    ) -> None:
+        self._model, self._optimizer = model, optimizer
+        self._augmentation, self._compute = augmentation, compute
+        self._forward: Callable[[Tensor], Tensor] = model
+        if model.recipe.compile:
+            torch.compiler.reset()  # a worker trains many models, and would reach the limit
+            self._forward = torch.compile(model, dynamic=False)
+        # Unscaled, small gradients vanish in float16.
+        self._scaler = torch.GradScaler("cuda", 2.0**12, enabled=compute.precision == "float16")
+        self._pieces, self.replayed = 1, Replayed(self._take)
+
+    def __call__(self, images: Tensor, labels: Tensor, seed: int) -> Tensor:
+        """Returns the loss."""
+        while True:
+            torch.manual_seed(seed)
+            try:
+                return self.replayed(images, labels)
+            except RuntimeError as error:
+                if not is_out_of_memory(error) or len(labels) < 4 * self._pieces:
+                    raise
+            self._pieces, self._forward = 2 * self._pieces, self._model
+            self.replayed = Replayed(self._take)
+            self._model.zero_grad()
+
+    def _take(self, images: Tensor, labels: Tensor) -> Tensor:
+        model, recipe = self._model, self._model.recipe
+        images, targets = augment(images, self._augmentation), labels
+        if recipe.mixup:
+            images, targets = mix_up(images, labels, len(model.classes), recipe.mixup)
+        total = torch.zeros((), device=images.device)
+        for part, wanted in zip(
+            images.chunk(self._pieces), targets.chunk(self._pieces), strict=True
+        ):
+            with self._compute.autocast():
+                logits = self._forward(part)
+            loss = F.cross_entropy(
+                logits, wanted, reduction="sum", label_smoothing=recipe.label_smoothing
+            ) / len(labels)
+            self._scaler.scale(loss).backward()
+            total += loss.detach()
+        self._scaler.unscale_(self._optimizer)
+        torch.nn.utils.clip_grad_norm_(model.parameters(), _LARGEST_GRADIENT)
+        self._scaler.step(self._optimizer)
+        self._scaler.update()
+        model.zero_grad()
+        return total
