@@ -1,8 +1,9 @@
 """Hands the tasks that are not done to the workers, each as soon as its inputs are there."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
+from functools import partial
 
 from lesionforge.data.errors import UserError
 from lesionforge.pipeline.engine.cache import NOT_RUN_YET, Cache
@@ -31,10 +32,16 @@ class Dispatcher:
     compute: ComputeSettings
     start: Callable[[Call], Future[float]]
 
-    def run(self, make_tasks: Callable[[], Sequence[Task]], at_once: int | None) -> None:
+    def run(
+        self,
+        make_tasks: Callable[[], Sequence[Task]],
+        at_once: int | None,
+        watch: Callable[[Sequence[Task], Mapping[str, Job]], None] = lambda todo, running: None,
+    ) -> None:
         """A model that fails stops only what depends on it; its error is raised at the end.
 
-        `at_once` is `None` for workers that take every ready task, and queue them.
+        `at_once` is `None` for workers that take every ready task, and queue them. `watch` is
+        shown the tasks that are not done, and the running jobs by name, about twice a second.
         """
         running: dict[Future[float], _Running] = {}
         failures: dict[str | None, UserError] = {}
@@ -49,7 +56,9 @@ class Dispatcher:
                         running |= self._start(task)
                 if not running:
                     break
-                for future in self._wait(running):
+                todo = [task for task in tasks if not self.cache.entry(task)]
+                jobs = {work.task.name: work.job for work in running.values()}
+                for future in self._wait(running, partial(watch, todo, jobs)):
                     finished = running.pop(future)
                     if error := self._finish(future, finished):
                         failures[self.cache.key(finished.task)] = error
@@ -70,8 +79,11 @@ class Dispatcher:
         call.job.progress_file.unlink(missing_ok=True)
         return {self.start(call): _Running(task, call.job)}
 
-    def _wait(self, running: dict[Future[float], _Running]) -> set[Future[float]]:
+    def _wait(
+        self, running: dict[Future[float], _Running], look: Callable[[], None]
+    ) -> set[Future[float]]:
         while not (done := wait(running, timeout=0.5, return_when=FIRST_COMPLETED).done):
+            look()
             for work in running.values():
                 self.console.show_progress(work.task.name, work.job.progress_file)
                 if work.task.operation.publishes_while_running:

@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from lesionforge.ensemble.settings import Recipe
 from lesionforge.gan.settings import GanSettings
@@ -38,10 +38,12 @@ class Forecast:
     images: Mapping[str, int]
     """How many each split has."""
     workers: int
+    done: Mapping[str, float] = field(default_factory=dict)
+    """The share of its steps that each running task has behind it."""
 
     def minutes(self, tasks: Sequence[Task], factor: float = 1) -> float:
         """Plays the schedule through, with `factor` times the steps."""
-        waiting, now = list(tasks), 0.0
+        waiting, now = sorted(tasks, key=lambda task: task.name not in self.done), 0.0
         unfinished = {task.name for task in tasks}
         running: list[tuple[float, str]] = []
         while unfinished:
@@ -68,5 +70,5 @@ class Forecast:
             views = loop.views * (self.images["val"] + self.images["test"])
             views += (loop.checks * bool(loop.steps) + bool(loop.frozen_steps)) * self.images["val"]
             views += min(self.images["train"], loop.frozen_steps * loop.batch)
-        training = steps_of(loop) * factor * pace.step_seconds
+        training = steps_of(loop) * factor * pace.step_seconds * (1 - self.done.get(task.name, 0))
         return _SECONDS_AROUND_A_TASK + training + views * pace.view_seconds

@@ -1,26 +1,29 @@
-"""Between the split and training: check the weights, estimate the time, fit the budget."""
+"""Between the split and training: check the weights and the machine, and fit the budget."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from lesionforge.data.errors import UserError
 from lesionforge.data.settings import BankSettings
+from lesionforge.gan.settings import GanSettings, GateSettings
 from lesionforge.nets.settings import Backbone
 from lesionforge.pipeline.engine.cache import Cache
 from lesionforge.pipeline.engine.console import Console
+from lesionforge.pipeline.engine.jobs import Job
 from lesionforge.pipeline.engine.storage import digest_of, read_notes, write_json
 from lesionforge.pipeline.engine.tasks import Task
 from lesionforge.pipeline.plan.sizing import data_factor, for_budget
 from lesionforge.pipeline.plan.whole_plan import Plan
 from lesionforge.pipeline.runs import preflight
-from lesionforge.pipeline.runs.forecast import Forecast, Loop, Pace, loop_of, steps_of
-from lesionforge.pipeline.settings.config import Config
-from lesionforge.pipeline.workers.interface import Workers
+from lesionforge.pipeline.runs.forecast import Forecast, loop_of
+from lesionforge.pipeline.runs.time_left import TimeLeft, network_name
+from lesionforge.pipeline.settings.config import LOOPS, Config
+from lesionforge.pipeline.workers.interface import Result, Workers
 
-_STEPS_WORTH_ESTIMATING = 2000
 _SMALLEST_FACTOR = 0.01
 
 
@@ -31,6 +34,7 @@ class Preparation:
     workers: Workers
     console: Console
     at_once: int
+    _time_left: TimeLeft | None = None
 
     def prepare(self, todo: Sequence[Task]) -> Config | None:
         """The settings that fit a budget. `at_once` then counts the GPUs, if there are any."""
@@ -44,36 +48,50 @@ class Preparation:
             self.console.say(
                 f"For {images:,} training images: {factor:g} times the preset's steps."
             )
-        if sum(steps_of(loop) for loop in map(loop_of, todo) if loop) >= _STEPS_WORTH_ESTIMATING:
-            self._announce(todo, self._forecast(todo).minutes(todo))
         return None
 
+    def watch(self, todo: Sequence[Task], running: Mapping[str, Job]) -> None:
+        if self._time_left:
+            self._time_left.watch(todo, running)
+
     def _check(self, tasks: Sequence[Task]) -> None:
-        settings = [part for task in tasks for part in _settings_of(task)]
-        backbones = list(dict.fromkeys(part for part in settings if isinstance(part, Backbone)))
-        if not backbones:
+        settings = [part for task in tasks for part in task.settings.values()]
+        parts = [part.judge if isinstance(part, GateSettings) else part for part in settings]
+        networks = list(dict.fromkeys(p for p in parts if isinstance(p, Backbone | GanSettings)))
+        if not networks:
             return
-        config = self.plan.config
-        needs_imgaug = any(isinstance(part, BankSettings) for part in settings)
-        self.console.say("Fetching and checking the starting weights.")
-        check = partial(preflight.check, backbones, needs_imgaug, config.compute.device)
-        device, gpus = self.workers.submit(check).result()
-        self.at_once = self.workers.side_by_side(config.compute, gpus)
-        self.console.say(
-            f"Preset {config.preset}, on {device} in {config.compute.precision}, "
+        config, say = self.plan.config, self.console.say
+        hardware = self.workers.submit(
+            partial(preflight.look_at_machine, config.compute.device)
+        ).result()
+        self.at_once = self.workers.side_by_side(config.compute, hardware.gpus)
+        if hardware.hint:
+            say(hardware.hint)
+        if any(isinstance(part, BankSettings) for part in settings):
+            self.workers.submit(preflight.check_imgaug).result()
+        say("Fetching and checking the starting weights.")
+        checks = [partial(preflight.check_network, each, hardware.device) for each in networks]
+        efforts = dict(zip(map(network_name, networks), self._side_by_side(checks), strict=True))
+        self._time_left = TimeLeft(efforts, self.plan.sizes, self.at_once, say)
+        say(
+            f"Preset {config.preset}, on {hardware.device} in {config.compute.precision}, "
             f"{self.at_once} at a time."
         )
+
+    def _side_by_side(self, calls: Sequence[Callable[[], Result]]) -> list[Result]:
+        futures: list[Future[Result]] = []
+        for call in calls:
+            if len(busy := [future for future in futures if not future.done()]) >= self.at_once:
+                for finished in wait(busy, return_when=FIRST_COMPLETED).done:
+                    finished.result()  # its error need not wait for the others
+            futures.append(self.workers.submit(call))
+        return [future.result() for future in futures]
 
     def _forecast(self, tasks: Sequence[Task]) -> Forecast:
         self.console.say("Timing a few steps of each model.")
         loops = list(dict.fromkeys(filter(None, map(loop_of, tasks))))
-        paces: dict[Loop, Pace] = {}
-        for start in range(0, len(loops), self.at_once):
-            futures = {
-                loop: self.workers.submit(partial(preflight.time_loop, loop, self.plan.config))
-                for loop in loops[start : start + self.at_once]
-            }
-            paces |= {loop: future.result() for loop, future in futures.items()}
+        timings = [partial(preflight.time_loop, loop, self.plan.config) for loop in loops]
+        paces = dict(zip(loops, self._side_by_side(timings), strict=True))
         return Forecast(paces, self.plan.sizes, self.at_once)
 
     def _announce(self, tasks: Sequence[Task], minutes: float) -> None:
@@ -111,15 +129,10 @@ def with_known_budget(config: Config, cache: Cache) -> Config:
     return for_budget(config, factor) if factor else config
 
 
-def _settings_of(task: Task) -> list[object]:
-    """Its settings, and what they hold one level down."""
-    settings = list(task.settings.values())
-    return settings + [part for s in settings for part in getattr(s, "__dict__", {}).values()]
-
-
 def _budgets(cache: Cache) -> Path:
     return cache.folder / "budgets.json"
 
 
 def _budget_key(config: Config, minutes: float) -> str:
-    return digest_of([minutes, config.model_dump(mode="json", include={"gan", "compare", "train"})])
+    loops = config.model_dump(mode="json", include=set(LOOPS), context={})
+    return digest_of([minutes, loops])

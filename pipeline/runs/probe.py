@@ -1,4 +1,4 @@
-"""Times a few steps of each training loop on this machine, on noise."""
+"""For a time budget: times a few steps of each training loop on this machine, on noise."""
 
 import time
 from dataclasses import dataclass, field
@@ -6,6 +6,7 @@ from functools import partial
 from timeit import timeit
 
 import numpy as np
+import torch
 
 from lesionforge.data.pixels.selection import Selection
 from lesionforge.ensemble.classifier import predict
@@ -26,6 +27,8 @@ class _Stopwatch:
     marks: list[float] = field(default_factory=list)
 
     def __call__(self, *_: object) -> None:
+        if torch.cuda.is_initialized():  # a GPU queues steps
+            torch.cuda.synchronize()
         self.marks.append(time.perf_counter())
 
 
@@ -37,8 +40,7 @@ def measure(
         0, 255, (_IMAGES, image_size, image_size, 3), np.uint8
     )
     images, labels = Selection.of(noise), np.arange(_IMAGES) % 2
-    # A GPU queues steps, so that a few of them say nothing about its pace.
-    steps = 12 if compute.device.type == "cpu" else 120
+    steps = 12 if compute.device.type == "cpu" else 48
     if isinstance(settings, GanSettings):
         short = settings.model_copy(
             update={"total_kimg": steps * settings.batch / 1000, "snapshots": 1}

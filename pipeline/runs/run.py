@@ -146,9 +146,8 @@ class Run:
             except UserError:
                 self._go_back(earlier, publisher)  # mistaken settings must not stick
                 raise
-            dispatcher.run(
-                partial(self._todo, stages), None if workers.queues else preparation.at_once
-            )
+            limit = None if workers.queues else preparation.at_once
+            dispatcher.run(partial(self._todo, stages), limit, preparation.watch)
 
     def _go_back(self, settings: bytes | None, publisher: Publisher) -> None:
         """To earlier settings, and to those of their results that still hold."""

@@ -1,0 +1,79 @@
+"""How long a run will still take, from the pace of the steps that it really trains."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from lesionforge.ensemble.settings import Recipe
+from lesionforge.gan.settings import GanSettings
+from lesionforge.nets.settings import Backbone
+from lesionforge.pipeline.engine.jobs import Job
+from lesionforge.pipeline.engine.storage import read_notes
+from lesionforge.pipeline.engine.tasks import Task
+from lesionforge.pipeline.runs.forecast import Forecast, Loop, Pace, loop_of, steps_of
+
+_SECONDS_TO_MEASURE = 4
+_SECONDS_BETWEEN_LINES = 30
+_CHANGE_WORTH_SAYING = 0.25
+_PASSES_A_STEP, _PASSES_A_GAN_STEP = 3, 12  # forward passes of the backbone, or as much work
+
+
+def network_name(network: Backbone | GanSettings) -> str:
+    return (network.discriminator if isinstance(network, GanSettings) else network).full_name
+
+
+@dataclass
+class TimeLeft:
+    """A loop that has not started yet is judged by its effort, beside those that have."""
+
+    efforts: Mapping[str, float]
+    """For each pixel, by `network_name`."""
+    images: Mapping[str, int]
+    workers: int
+    say: Callable[[str], None]
+    _first_seen: dict[str, tuple[float, int]] = field(default_factory=dict)
+    _step_seconds: dict[Loop, float] = field(default_factory=dict)
+    _said: tuple[float, float] | None = None
+    """When the last estimate was given, and the end that it foresaw."""
+
+    def watch(self, todo: Sequence[Task], running: Mapping[str, Job]) -> None:
+        """`running` holds the jobs by their task's name."""
+        now = time.monotonic()
+        done = {t.name: self._note(t, running[t.name], now) for t in todo if t.name in running}
+        if not self._step_seconds or (self._said and now < self._said[0] + _SECONDS_BETWEEN_LINES):
+            return
+        paces = {loop: self._pace(loop) for loop in map(loop_of, todo) if loop}
+        left = Forecast(paces, self.images, self.workers, done).minutes(todo) * 60
+        moved = abs(now + left - self._said[1]) if self._said else float("inf")
+        if left > 60 and moved > max(60, _CHANGE_WORTH_SAYING * left):
+            self._said = now, now + left
+            self.say(f"About {left / 60:.0f} min left, at the pace so far.")
+
+    def _note(self, task: Task, job: Job, now: float) -> float:
+        """Returns the share of its steps that are done."""
+        loop, progress = loop_of(task), read_notes(job.progress_file)
+        if progress.get("phase"):  # it predicts, so its training is over
+            return 1.0
+        if not loop or progress.get("total") != max(1, round(steps_of(loop))):
+            return 0.0
+        since, first = self._first_seen.setdefault(task.name, (now, progress["done"]))
+        if now - since >= _SECONDS_TO_MEASURE and progress["done"] > first:
+            self._step_seconds[loop] = (now - since) / (progress["done"] - first)
+        return progress["done"] / progress["total"]
+
+    def _pace(self, loop: Loop) -> Pace:
+        measured = self._step_seconds
+        alike = [known for known in measured if type(known) is type(loop)] or list(measured)
+        seconds_an_effort = sum(map(measured.__getitem__, alike)) / sum(map(self._effort, alike))
+        step_seconds = measured.get(loop, seconds_an_effort * self._effort(loop))
+        return Pace(step_seconds, step_seconds / loop.batch / _PASSES_A_STEP)
+
+    def _effort(self, loop: Loop) -> float:
+        """Of one step."""
+        if isinstance(loop, Recipe):
+            passes, side = _PASSES_A_STEP, (loop.size + (loop.start_size or loop.size)) / 2
+        else:
+            passes, side = _PASSES_A_GAN_STEP, loop.size
+        # A change of arm can bring in a task whose backbone was not checked at the start.
+        per_pixel = self.efforts.get(network_name(loop), max(self.efforts.values()))
+        return per_pixel * side**2 * loop.batch * passes
