@@ -16,7 +16,10 @@ def test_every_setting_that_the_docs_set_is_valid():
     assignments = set(re.findall(r"--set (?:'([^']+)'|([a-z][^\s`]+))", text))
     assert len(assignments) > 5
     for quoted, bare in assignments:
-        resolve(preset="cpu", assignments=["compute.precision=float32", quoted or bare])
+        resolve(
+            preset="cpu",
+            assignments=["compute.precision=float32", "train.backbones=resnet50", quoted or bare],
+        )
 
 
 def test_links_between_pages_lead_somewhere():

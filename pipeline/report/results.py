@@ -1,7 +1,7 @@
 """The numbers on a run's stages and members, as tables."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -24,6 +24,7 @@ UNBALANCED, BACKBONES, ENSEMBLE = "unbalanced", "backbones", "ensemble"
 _TABLES = (
     *("steps", "arms_under_balanced_rule", "shortcuts", "models", "ensembles", "repeats"),
     *("spread", "counts", "balance", "confusions", "curves", "gate", "arm_choice"),
+    "partial_means",
 )
 
 
@@ -48,6 +49,8 @@ class Results:
     validation: pd.DataFrame
     shortcuts: pd.DataFrame
     gate: pd.DataFrame
+    means: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Backbones whose mean is a step of its own, by name."""
 
     def __post_init__(self) -> None:
         self.members = self.files.members
@@ -80,6 +83,10 @@ class Results:
         steps = [
             *self._arm_steps(self.draws),
             Step(BACKBONES, compared, singly, like_for_like=False),
+            *(
+                Step(name, ENSEMBLE, [self._score_of_some(own, backbones) for own in repeats])
+                for name, backbones in self._whole_means.items()
+            ),
             Step(ENSEMBLE, BACKBONES, self.ensemble_draws[self.final_arm]),
         ]
         if len(repeats) > 1:
@@ -175,6 +182,20 @@ class Results:
     @property
     def arm_choice(self) -> pd.DataFrame:
         return pd.DataFrame(self.choice["evidence"])
+
+    @property
+    def partial_means(self) -> pd.DataFrame:
+        rows = [(name, ", ".join(backbones)) for name, backbones in self._whole_means.items()]
+        return pd.DataFrame(rows, columns=["step", "backbones"])
+
+    @cached_property
+    def _whole_means(self) -> dict[str, Sequence[str]]:
+        """Those whose backbones were all trained, and are not the whole ensemble."""
+        trained = {member.backbone for member in self.of("train")}
+        return {f"mean of {n}": own for n, own in self.means.items() if own and set(own) < trained}
+
+    def _score_of_some(self, members: Sequence[Member], backbones: Sequence[str]) -> Draws:
+        return self.score(self.files.mean([m for m in members if m.backbone in backbones]))
 
     def _repeats_of(self, arm: Arm) -> dict[tuple[int, int], list[Member]]:
         return grouped(self.of("train", arm), lambda member: (member.seed, member.fold))

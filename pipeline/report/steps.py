@@ -39,7 +39,7 @@ def effects(score: Scorer, steps: Sequence[Step]) -> pd.DataFrame:
         return np.stack([seed[name][column] for seed in step.seeds])
 
     by_name = {step.name: step for step in steps}
-    cells = [(ALL_CLASSES, name, score.all_groups) for name in OVERALL_MEASURES_COMPARED] + [
+    cells = [(ALL_CLASSES, name, score.groups) for name in OVERALL_MEASURES_COMPARED] + [
         (label, name, groups)
         for label, groups in zip(score.classes, score.groups, strict=True)
         for name in CLASS_MEASURES_COMPARED

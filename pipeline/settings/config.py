@@ -20,11 +20,13 @@ from lesionforge.ensemble.settings import (
     AugmentSettings,
     DecisionRule,
     FeatureRecipe,
+    KeyedSettings,
     Recipe,
     Training,
 )
 from lesionforge.gan.settings import GanSettings, GateSettings
-from lesionforge.nets.settings import Precision
+from lesionforge.nets.hub import is_hub_name
+from lesionforge.nets.settings import Device, Precision
 
 LoopName = Literal["gan", "compare", "train"]
 LOOPS = get_args(LoopName)
@@ -52,7 +54,9 @@ class CompareSettings(Settings):
         return recipe
 
 
-class TrainSettings(Settings):
+class TrainSettings(KeyedSettings):
+    optional = ("means",)
+
     backbones: Several[str] = Field(["mobilenetv3"], min_length=1)
     """Short or timm names, names from `train.per_backbone`, or such as `svm:vgg16+resnet18`."""
     arms: Several[Arm | Literal["chosen"]] = Field(["chosen"], min_length=1)
@@ -63,6 +67,8 @@ class TrainSettings(Settings):
     """For one backbone, changes to `train.recipe`, and its `model` and `weights`."""
     variants: dict[str, dict[str, Any]] = {}
     """Changes to try beside the ensemble, by name: `{frozen = {steps = 0}}`. `only` lists where."""
+    means: dict[str, Several[str]] = {}
+    """Some backbones' mean, as a step in the report if all are trained: `{two = ["a", "b"]}`."""
 
     def targets_of(self, variant: str) -> list[str]:
         everywhere = [*self.backbones, *self.per_backbone]
@@ -75,7 +81,7 @@ class TrainSettings(Settings):
         own = self.recipe.model_dump() | {"model": name} | self.per_backbone.get(name, {}) | changes
         recipe = Recipe.model_validate(own)
         head, colon, parts = name.partition(":")
-        if not colon:
+        if not colon or is_hub_name(name):
             return recipe
         named = [
             self.recipe_for(part).model_dump(include={"model", "weights"})
@@ -102,14 +108,14 @@ class ReportSettings(Settings):
 
 
 class ComputeSettings(Settings):
-    device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
-    """`auto` takes CUDA, else MPS, else the CPU."""
+    device: Device = "auto"
+    """`auto` takes CUDA, else the CPU. `mps`, for Apple silicon, has not been run."""
     precision: Precision | Literal["auto"] = "auto"
-    """`auto` takes bfloat16 where the hardware has it. The run keeps what it took."""
+    """`auto` takes the fastest that the hardware has. The run keeps what it took."""
     threads: int = Field(0, ge=0)
     """Threads for one model; on a CPU they change its weights. 0: a share of the cores."""
     workers: int = Field(0, ge=0)
-    """Models trained side by side on this machine. 0: one a GPU, or what the cores allow."""
+    """Models trained side by side on this machine. 0: what the cores and the GPUs allow."""
 
     @property
     def arithmetic(self) -> dict[str, Any]:
