@@ -10,7 +10,9 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from PIL import Image
 
+from lesionforge.data.sources.drawn import draw_lesion
 from lesionforge.pipeline.models import files as model_files
 from lesionforge.pipeline.review.decisions import stored
 from lesionforge.pipeline.runs import run_folder
@@ -60,3 +62,30 @@ def test_continuing_a_stored_run_trains_nothing_and_keeps_its_review(released):
     pd.testing.assert_frame_equal(read_csv(run / "tables/gate_samples.csv"), before[1])
     states = [line.split(maxsplit=1)[1] for line in lesionforge("status", run).out.splitlines()]
     assert set(states) == {"done"}
+
+
+@pytest.mark.parametrize("model", ["run", "export"])
+def test_a_stored_model_leaves_out_what_it_has_seen(released, model):
+    data, report = released / "data", released / "report"
+    assert lesionforge("evaluate", released / model, "--data", data, "--out", report).status == 0
+    test = read_csv(released / "run/manifest.csv").query("split == 'test'")
+    assert set(read_csv(report / "predictions.csv")["image_id"]) == set(test["image_id"])
+
+
+def test_data_added_to_a_stored_run_moves_nothing(released):
+    data, run = released / "data", released / "run"
+    before = read_csv(run / "manifest.csv").set_index("image_id")["split"]
+    table = read_csv(data / "labels.csv")
+    for number in range(12):
+        table.loc[len(table)] = f"added{number}", "drawn_scaly", f"added lesion {number}"
+        Image.fromarray(draw_lesion("drawn_scaly", number)).save(data / f"added{number}.png")
+    table.to_csv(data / "labels.csv", index=False)
+    assert lesionforge("--out", run, "--data", data, "--until", "split").status == 0
+    after = read_csv(run / "manifest.csv").set_index("image_id")["split"]
+    assert (len(after), after[before.index].tolist()) == (len(before) + 12, before.tolist())
+
+
+def test_a_stored_run_exports_in_todays_format(released):
+    assert lesionforge("export", released / "run", released / "again").status == 0
+    files = model_files.open_export(released / "again")
+    assert files.description["format"] == model_files.FORMAT_VERSION

@@ -31,10 +31,6 @@ class Samples:
     excluded: list[tuple[str, str]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
-    @property
-    def grouped(self) -> bool:
-        return bool((self.table[["patient", "lesion"]] != "").to_numpy().any())
-
 
 def from_tables(
     files: DataFiles, index: ImageIndex, labelled: list[tuple[ImageTable, Labels]]

@@ -6,8 +6,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from lesionforge.data.errors import UserError, examples
-
-_NO_ID = ("", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-", "?")
+from lesionforge.data.splitting.ids import id_keys
 
 
 def screen(
@@ -23,12 +22,12 @@ def screen(
     usable = table[reason == ""].reset_index(drop=True)
     excluded = pd.DataFrame({"path": table["path"], "reason": reason})[reason != ""]
     _require_classes(usable["label"], excluded, fewest_classes)
-    return usable.assign(group=group_names(usable)).drop(columns=["patient", "lesion"]), excluded
+    return usable.assign(group=group_names(usable)), excluded
 
 
 def group_names(table: pd.DataFrame) -> pd.Series:
     """By patient, else by lesion, with identical pictures joined."""
-    patient, lesion = _id_key(table["patient"]), _id_key(table["lesion"])
+    patient, lesion = id_keys(table["patient"]), id_keys(table["lesion"])
     # Some clinics number lesions within each patient, so a lesion id links only patientless rows.
     lesion_link = lesion.where(lesion.isin(lesion[patient.isna()]))
     count = len(table)
@@ -46,9 +45,15 @@ def group_names(table: pd.DataFrame) -> pd.Series:
     return names.mask(shared, names + " " + table["image_id"].groupby(component).transform("first"))
 
 
-def _id_key(ids: pd.Series) -> pd.Series:
-    key = ids.str.casefold().str.replace(r"^0*(\d+?)(\.0+)?$", r"\1", regex=True)
-    return key.mask(key.isin(_NO_ID))
+def join_copies(names: pd.Series, rows: pd.Series, copies: pd.DataFrame) -> pd.Series:
+    """Give the first of their `names` to all that `copies` link. Its pairs are of stored `rows`."""
+    own = rows.to_numpy(np.intp)
+    first_of_name = rows.groupby(names).transform("first").to_numpy(np.intp)
+    starts = np.concatenate([own, copies["first"].to_numpy(np.intp)])
+    ends = np.concatenate([first_of_name, copies["second"].to_numpy(np.intp)])
+    count = max(starts.max(), ends.max()) + 1
+    graph = coo_array((np.ones(len(starts)), (starts, ends)), (count, count))
+    return names.groupby(connected_components(graph)[1][own]).transform("first")
 
 
 def _require_classes(labels: pd.Series, excluded: pd.DataFrame, fewest: int) -> None:

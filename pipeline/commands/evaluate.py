@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from lesionforge.data.errors import UserError
@@ -14,19 +13,16 @@ from lesionforge.data.labels.labelling import find_samples
 from lesionforge.data.labels.samples import OWN_COLUMNS
 from lesionforge.data.labels.subgroups import subgroup_columns
 from lesionforge.data.labels.tables import write_for_users
-from lesionforge.data.pixels.images import Pixels
 from lesionforge.data.pixels.selection import Selection
 from lesionforge.data.pixels.store import build_store, open_pool
 from lesionforge.data.sources.download import HAM10000, download
 from lesionforge.data.sources.files import DataFiles
 from lesionforge.data.splitting.groups import screen
-from lesionforge.data.splitting.near_duplicates import picture_hashes
-from lesionforge.data.splitting.overlap import overlap
 from lesionforge.pipeline.commands.output_folders import new_folder
 from lesionforge.pipeline.commands.paths import AnyPath, as_path, data_source, existing_file
 from lesionforge.pipeline.engine.console import progress_bar
 from lesionforge.pipeline.engine.frames import classes_of
-from lesionforge.pipeline.models.files import SEEN_IDS, SEEN_PICTURES
+from lesionforge.pipeline.models.memory import overlap_with
 from lesionforge.pipeline.models.model import Model
 from lesionforge.pipeline.report import model_figures, model_summary
 from lesionforge.pipeline.report.assessment import Assessment
@@ -35,9 +31,7 @@ from lesionforge.pipeline.report.page import Page, flow_of_images
 from lesionforge.pipeline.settings.config import Config
 from lesionforge.pipeline.settings.machine import cores
 from lesionforge.pipeline.settings.resolve import resolve
-from lesionforge.pipeline.stages.ingest import left_out
-
-_UNGROUPED = "No patient or lesion ids were found, so the intervals may be too narrow."
+from lesionforge.pipeline.stages.ingest import left_out, missing_ids
 
 
 def evaluate(
@@ -54,7 +48,8 @@ def evaluate(
             raise UserError(f"An evaluation takes settings of labels and report, not {assignment}.")
     labels_file = "" if labels is None else str(existing_file(labels))
     paths = {"data": str(data_source(data)), "labels_file": labels_file}
-    config = resolve(preset="cpu", assignments=assignments, paths=paths)
+    inherited = f"report.mistakes={model.files.mistakes}"
+    config = resolve(preset="cpu", assignments=[inherited, *assignments], paths=paths)
     return _evaluate(model, config, as_path(out), label_map or {})
 
 
@@ -83,8 +78,16 @@ def _evaluate(
         decoded = build_store(store, paths, files.read, model.image_size, cores())
         table = samples.table.assign(label=samples.table["label"].map(names.labels))
         cases, unusable = screen(table, decoded, fewest_classes=1)
-        cases, seen = _without_seen(model, cases, open_pool(store))
-        excluded, notes = left_out(samples.excluded, unusable, seen)
+        overlap = overlap_with(model.files, cases, open_pool(store), cores())
+        is_new = overlap.reasons == ""
+        if not is_new.any():
+            raise UserError(
+                "The model has trained or been calibrated on all of these images, or on their "
+                "patients or lesions. If the ids only happen to be the same, give them a prefix."
+            )
+        seen = cases[["path"]].assign(reason=overlap.reasons)[~is_new]
+        excluded = left_out(samples.excluded, unusable, seen)
+        cases = cases.assign(group=overlap.groups)[is_new].reset_index(drop=True)
         images = Selection.of(open_pool(store), cases["row"].to_numpy())
 
         decider = replace(decider, merge=names.classes)
@@ -97,16 +100,18 @@ def _evaluate(
         write_for_users(excluded, folder / "excluded.csv")
 
         warnings = model_summary.warnings(result, model.files.description["drawn"])
-        if not samples.grouped:
-            warnings.append(_UNGROUPED)
-        if len(seen):
-            warnings.append(f"{len(seen):,} images overlap the training data, and are left out.")
+        warnings += missing_ids(
+            cases,
+            "The intervals may be too narrow, and other photos of a lesion that was trained on "
+            "go unnoticed and make the results optimistic.",
+        )
+        warnings += overlap.warnings
         page = Page(
             title="The model on outside data",
             assessment=result,
-            summary=model_summary.sentences(result, "outside"),
+            summary=[*model_summary.sentences(result, "outside"), overlap.checked],
             warnings=warnings,
-            notes=[*samples.notes, *notes, *_merged_classes(names.classes)],
+            notes=[*samples.notes, *_merged_classes(names.classes)],
             tables=result.tables()
             | {"flow": flow_of_images(excluded["reason"], {"evaluated": len(cases)})},
             charts=model_figures.draw_all(result),
@@ -118,18 +123,6 @@ def _evaluate(
         )
         page.write(folder)
     return page
-
-
-def _without_seen(
-    model: Model, cases: pd.DataFrame, pool: Pixels
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The rows that are new to the model; and the others as path and reason."""
-    seen = (np.load(model.files.folder / name) for name in (SEEN_IDS, SEEN_PICTURES))
-    reasons = overlap(cases, picture_hashes(Selection.of(pool, cases["row"].to_numpy())), *seen)
-    if (reasons != "").all():
-        raise UserError("The model has trained or been calibrated on all of these images.")
-    left = cases[["path"]].assign(reason=reasons)[reasons != ""]
-    return cases[reasons == ""].reset_index(drop=True), left
 
 
 def _merged_classes(names: Mapping[str, str]) -> list[str]:

@@ -11,10 +11,10 @@ from lesionforge.pipeline.engine.storage import file_digest, write_json
 from lesionforge.pipeline.models.files import (
     CARD,
     DESCRIPTION,
+    FORMAT_VERSION,
     NOVELTY,
-    SEEN_IDS,
-    SEEN_PICTURES,
     ModelFiles,
+    sealed,
 )
 
 
@@ -31,16 +31,17 @@ def export_model(files: ModelFiles, out: AnyPath, onnx: bool = False) -> str:
             kind = f"member_{safe[member.name]}" if file == member.weights else "backbone"
             names.setdefault(file, f"{len(names) + 1}_{kind}.safetensors")
     members = [member.to_json(names.__getitem__) for member in files.members]
-    sources = {name: files.folder / name for name in (NOVELTY, SEEN_IDS, SEEN_PICTURES)}
+    sources = {path.name: path for path in sorted(files.folder.glob("seen_*.npy"))}
+    sources[NOVELTY] = files.folder / NOVELTY
     sources |= {name: file for file, name in names.items()}
     lines = [f"Wrote the model and its card, {CARD}, to {folder}."]
     with new_folder(folder) as target:
         for name, source in {**sources, CARD: files.folder / CARD}.items():
             shutil.copyfile(source, target / name)
         digests = {name: file_digest(source) for name, source in sources.items()}
-        write_json(
-            target / DESCRIPTION, files.description | {"members": members, "digests": digests}
-        )
+        description = files.description | {"format": FORMAT_VERSION, "mistakes": files.mistakes}
+        description |= {"members": members, "digests": digests}
+        write_json(target / DESCRIPTION, sealed(description))
         if onnx:
             # Only this part needs torch.
             from lesionforge.pipeline.commands.export_onnx import add_onnx

@@ -4,7 +4,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from lesionforge.pipeline.engine.cache import Cache
 from lesionforge.pipeline.engine.tasks import ImagesIn, Inputs, Operation, Output, Task
+from lesionforge.pipeline.plan.last_split import last_split
 from lesionforge.pipeline.plan.members import in_fold
 from lesionforge.pipeline.settings.config import Config
 
@@ -24,8 +26,8 @@ DECODE_IMAGES = Operation(
 SCREEN_IMAGES = Operation(
     "stages.ingest:screen_images",
     stage="ingest",
-    version=3,
-    outputs=("usable.json", "findings.json"),
+    version=4,
+    outputs=("usable.json", "findings.json", "excluded.json"),
 )
 FIND_NAMES = Operation(
     "stages.ingest:find_names",
@@ -33,20 +35,24 @@ FIND_NAMES = Operation(
     version=1,
     outputs=("subgroups.json", "malignant.json"),
 )
+FIND_COPIES = Operation(
+    "stages.copies:search_store",
+    stage="split",
+    version=1,
+    outputs=("copies.json", "hashes.npy", "keypoints.npy", "coder.npy"),
+    takes_all_cores=True,
+)
 SPLIT_IMAGES = Operation(
     "stages.split:split_images",
     stage="split",
-    version=4,
+    version=5,
     outputs=(
         *("val.json", "test.json", "test_images.json", "test_facts.json"),
-        *("usable.json", "sizes.json", "warnings.json"),
+        *("usable.json", "sizes.json", "findings.json", "earlier.json"),
     ),
 )
 LIST_NEAR_DUPLICATES = Operation(
-    "stages.split:list_near_duplicates",
-    stage="split",
-    version=2,
-    outputs=("hashes.npy", "findings.json"),
+    "stages.copies:list_near_duplicates", stage="split", version=3, outputs=("findings.json",)
 )
 
 
@@ -54,6 +60,7 @@ LIST_NEAR_DUPLICATES = Operation(
 class DataPlan:
     config: Config
     path: Path
+    cache: Cache
 
     @property
     def fold_numbers(self) -> list[int]:
@@ -92,19 +99,35 @@ class DataPlan:
         return Task("find names", FIND_NAMES, inputs, settings)
 
     @cached_property
+    def copies(self) -> Task:
+        inputs: Inputs = {"real": self.store["images.npy"]}
+        return Task("find copies", FIND_COPIES, inputs)
+
+    @cached_property
     def split(self) -> Task:
-        inputs: Inputs = {"usable": self.screened["usable.json"]}
+        inputs: Inputs = {
+            "usable": self.screened["usable.json"],
+            "findings": self.screened["findings.json"],
+            "excluded": self.screened["excluded.json"],
+            "copies": self.copies["copies.json"],
+        }
         if self.config.split_file:
             inputs["split_file"] = Path(self.config.split_file)
         of_folds = [
             f"{in_fold(part, fold)}.json" for fold in self.fold_numbers for part in ("train", "val")
         ]
         operation = replace(SPLIT_IMAGES, outputs=(*SPLIT_IMAGES.outputs, *of_folds))
-        return Task("split", operation, inputs, {"split": self.config.split})
+        task = Task("split", operation, inputs, {"split": self.config.split})
+        return replace(task, settings={**task.settings, "last": last_split(self.cache, task)})
 
     @cached_property
     def near_duplicates(self) -> Task:
-        inputs: Inputs = {"usable": self.split["usable.json"], "real": self.real}
+        inputs: Inputs = {
+            "usable": self.screened["usable.json"],
+            "placed": self.split["usable.json"],
+            "copies": self.copies["copies.json"],
+            "hashes": self.copies["hashes.npy"],
+        }
         return Task("near duplicates", LIST_NEAR_DUPLICATES, inputs)
 
     def parts(self, *names: str) -> Inputs:

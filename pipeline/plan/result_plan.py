@@ -28,10 +28,13 @@ PICTURE_MISTAKES = Operation(
 DESCRIBE_MODEL = Operation(
     "stages.model:describe_model",
     stage="ensemble",
-    version=2,
-    outputs=("model.json", "README.md", "novelty.safetensors", "seen_ids.npy", "seen_pictures.npy"),
+    version=3,
+    outputs=(
+        *("model.json", "README.md", "novelty.safetensors"),
+        *("seen_ids.npy", "seen_pictures.npy", "seen_groups.npy"),
+    ),
 )
-WRITE_REPORT = Operation("stages.report:write_report", stage="report", version=5)
+WRITE_REPORT = Operation("stages.report:write_report", stage="report", version=6)
 
 
 class ResultPlan:
@@ -83,9 +86,9 @@ class ResultPlan:
     def model(self) -> Task:
         inputs = self._final("weights.safetensors", "test.npy", "summary.json") | {
             "usable": self.data.split["usable.json"],
-            "findings": self.data.screened["findings.json"],
-            "split warnings": self.data.split["warnings.json"],
-            "hashes": self.data.near_duplicates["hashes.npy"],
+            "findings": self.data.split["findings.json"],
+            "near duplicates": self.data.near_duplicates["findings.json"],
+            "hashes": self.data.copies["hashes.npy"],
             "novelty": self.novelty["novelty.safetensors"],
         }
         settings = {"members": self._final_members, "drawn": not self.config.data}
@@ -105,13 +108,12 @@ class ResultPlan:
                 for number, fold in self.training.folds.items()
                 for source, gate in fold.gates.items()
             },
-            "findings": self.data.screened["findings.json"],
+            "findings": self.data.split["findings.json"],
             "subgroups": self.data.names["subgroups.json"],
             "near duplicates": self.data.near_duplicates["findings.json"],
             "choice": self.training.choice["choice.json"],
             "deciders": self.ensemble["deciders.json"],
             "strangeness": self.novelty["test.npy"],
-            "split warnings": self.data.split["warnings.json"],
             "real": self.data.real,
             "mistakes": self.mistakes["mistakes.json"],
         }

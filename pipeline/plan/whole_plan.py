@@ -19,7 +19,7 @@ class Plan:
     """The steps depend on the split, and the arm on `compare`; plan again after each."""
 
     def __init__(self, config: Config, cache: Cache, drawn: Path, decisions: Path) -> None:
-        self.data = DataPlan(config, config.data_path or drawn)
+        self.data = DataPlan(config, config.data_path or drawn, cache)
         split = cache.entry(self.data.split)
         self.sizes: dict[str, int] = read_json(split.folder / "sizes.json") if split else {}
         self.config = for_data(config, self.sizes["train"]) if split else config

@@ -27,10 +27,21 @@ def find_model(path: Path) -> ModelFiles:
 
 def last_model(run: Run) -> ModelFiles | None:
     """The last one that the run finished: later changes to the data do not take it away."""
-    current = run.cache.entry(task := run.plan().results.model)
+    plan = run.plan()
+    current = run.cache.entry(task := plan.results.model)
     if entry := current or run.cache.last_entry(task):
         description = read_json(entry.folder / DESCRIPTION)
         members = [StoredMember.from_json(m, run.cache.folder) for m in description["members"]]
         if all(run.cache.entry_at(file.parent.name) for member in members for file in member.files):
-            return ModelFiles(entry.folder, description, members, run.config, current is not None)
+            store = run.cache.entry(plan.data.store) or run.cache.last_entry(plan.data.store)
+            copies = run.cache.entry(plan.data.copies)
+            return ModelFiles(
+                entry.folder,
+                description,
+                members,
+                run.config,
+                is_current=current is not None,
+                store=store.folder / plan.data.real.file if store else None,
+                fingerprints=copies.folder if copies else None,
+            )
     return None

@@ -16,14 +16,10 @@ from lesionforge.data.pixels.store import build_store
 from lesionforge.data.settings import LabelSettings
 from lesionforge.data.sources.files import DataFiles
 from lesionforge.data.splitting.groups import screen
+from lesionforge.data.splitting.ids import FEW_WITHOUT_IDS, lacks_ids
 from lesionforge.pipeline.engine.frames import classes_of, read_frame, write_frame
 from lesionforge.pipeline.engine.jobs import Job
 from lesionforge.pipeline.engine.storage import read_json, write_json
-
-UNGROUPED = (
-    "No patient or lesion ids were found. If one lesion has several images, they may lie on both "
-    "sides of the split, and the results may be optimistic."
-)
 
 
 def read_labels(
@@ -48,11 +44,14 @@ def decode_images(job: Job, data_path: Path, images_path: Path, image_size: int)
 def screen_images(job: Job, samples_path: Path, findings_path: Path, decoded_path: Path) -> None:
     samples = Samples(read_frame(samples_path), **read_json(findings_path))
     usable, unusable = screen(samples.table, read_frame(decoded_path))
-    excluded, notes = left_out(samples.excluded, unusable)
+    excluded = left_out(samples.excluded, unusable)
     findings = {
-        "notes": samples.notes + notes,
-        "warnings": [] if samples.grouped else [UNGROUPED],
-        "left_out": excluded["reason"].tolist(),
+        "notes": samples.notes,
+        "warnings": missing_ids(
+            usable,
+            "If one lesion has several images, they may lie on both sides of the split, and the "
+            "results may be optimistic.",
+        ),
         "classes": classes_of(usable),
         "columns": usable.columns.difference(OWN_COLUMNS, sort=False).tolist(),
         "licence": licence_of(usable),
@@ -60,21 +59,35 @@ def screen_images(job: Job, samples_path: Path, findings_path: Path, decoded_pat
     }
     write_frame(usable, job.out / "usable.json")
     write_json(job.out / "findings.json", findings)
+    write_frame(excluded, job.out / "excluded.json")
     write_for_users(excluded, job.public("excluded.csv"))
     counts = ", ".join(f"{label} {n:,}" for label, n in usable["label"].value_counts().items())
     total = f"{len(usable):,} images in {usable['group'].nunique():,} groups: {counts}."
-    job.say(*findings["notes"], total, *findings["warnings"])
+    job.say(*samples.notes, *with_examples(excluded), total, *findings["warnings"])
 
 
-def left_out(
-    unlabelled: Sequence[tuple[str, str]], *others: pd.DataFrame
-) -> tuple[pd.DataFrame, list[str]]:
-    """One table of path and reason, and a sentence for each kind of reason."""
+def missing_ids(table: pd.DataFrame, consequence: str) -> list[str]:
+    """A warning, unless nearly every image has a real patient or lesion id."""
+    lacking = lacks_ids(table)
+    if lacking.all():
+        return [f"No patient or lesion ids were found. {consequence}"]
+    if lacking.mean() > FEW_WITHOUT_IDS:
+        counts = f"{lacking.sum():,} of {len(table):,}"
+        return [f"{counts} images have no patient or lesion id. {consequence}"]
+    return []
+
+
+def left_out(unlabelled: Sequence[tuple[str, str]], *others: pd.DataFrame) -> pd.DataFrame:
+    """One table of path and reason."""
     rows = [*unlabelled, *(row for table in others for row in table.to_numpy().tolist())]
-    table = pd.DataFrame(rows, columns=["path", "reason"], dtype=str)
-    return table, [
+    return pd.DataFrame(rows, columns=["path", "reason"], dtype=str)
+
+
+def with_examples(excluded: pd.DataFrame) -> list[str]:
+    """A sentence for each kind of reason. They name patients' files, so no page may show them."""
+    return [
         f"Left out, {reason}: {len(paths):,}, such as {examples(paths[:2])}."
-        for reason, paths in table.groupby(table["reason"].str.split(":").str[0])["path"]
+        for reason, paths in excluded.groupby(excluded["reason"].str.split(":").str[0])["path"]
     ]
 
 

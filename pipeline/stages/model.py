@@ -12,21 +12,14 @@ from lesionforge.data.pixels.selection import Selection
 from lesionforge.data.pixels.store import open_pool
 from lesionforge.data.sampling import cap_per_class
 from lesionforge.data.seeds import derive_rng
-from lesionforge.data.splitting.overlap import id_hashes
+from lesionforge.data.splitting.seen import Seen
 from lesionforge.ensemble.committee import Committee
 from lesionforge.ensemble.novelty import Novelty
 from lesionforge.nets.settings import Backbone, Precision
 from lesionforge.pipeline.engine.frames import classes_of, label_numbers, read_frame
 from lesionforge.pipeline.engine.jobs import Job
 from lesionforge.pipeline.engine.storage import read_json, write_json
-from lesionforge.pipeline.models.files import (
-    CARD,
-    DESCRIPTION,
-    FORMAT_VERSION,
-    NOVELTY,
-    SEEN_IDS,
-    SEEN_PICTURES,
-)
+from lesionforge.pipeline.models.files import CARD, DESCRIPTION, FORMAT_VERSION, NOVELTY
 from lesionforge.pipeline.plan.members import Member
 from lesionforge.pipeline.report.assessment import Assessment
 from lesionforge.pipeline.report.card import write_card
@@ -91,7 +84,7 @@ def describe_model(
     deciders_path: Path,
     usable_path: Path,
     findings_path: Path,
-    split_warnings_path: Path,
+    near_duplicates_path: Path,
     hashes_path: Path,
     novelty_path: Path,
     members: list[Member],
@@ -116,14 +109,13 @@ def describe_model(
     }
     write_json(job.out / DESCRIPTION, description)
     shutil.copyfile(novelty_path, job.out / NOVELTY)
-    seen = (usable["split"] != "test").to_numpy()
-    np.save(job.out / SEEN_IDS, np.sort(id_hashes(usable["image_id"][seen])))
-    np.save(job.out / SEEN_PICTURES, np.load(hashes_path)[seen])
+    seen = usable[usable["split"] != "test"]
+    Seen.of(seen, np.load(hashes_path)[seen["row"]]).save(job.out)
 
     outputs = [(member.backbone, results.output(member)) for member in members]
     summaries = [vars(m) | read_json(results.file(m, "summary.json")) for m in members]
     findings = read_json(findings_path)
-    findings["warnings"] += read_json(split_warnings_path)
+    findings["look_alikes_across"] = read_json(near_duplicates_path)["crossing"]
     write_card(
         job.out / CARD,
         Assessment(decider, read_frame(test_path), outputs),

@@ -39,7 +39,6 @@ def write_report(
     choice_path: Path,
     deciders_path: Path,
     strangeness_path: Path,
-    split_warnings_path: Path,
     real_path: Path,
     mistakes_path: Path,
     members: list[Member],
@@ -78,7 +77,6 @@ def write_report(
     )
     findings, near = read_json(findings_path), read_json(near_duplicates_path)
     warnings = [*model_summary.warnings(test, drawn), *findings["warnings"]]
-    warnings += read_json(split_warnings_path)
     paper, settings = settings["paper"], {k: v for k, v in settings.items() if k != "paper"}
     comparisons = Comparisons(results, paper["on_ham10000"] if findings["is_ham10000"] else {})
     pictured = preprocess and settings["report"]["mistakes"]

@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 
 from lesionforge.data.errors import UserError
 from lesionforge.data.settings import SplitSettings
+from lesionforge.data.splitting.given import read_split_file
 from lesionforge.data.splitting.groups import screen
-from lesionforge.data.splitting.split import assign_folds, assign_splits, read_split_file
+from lesionforge.data.splitting.split import assign_folds, assign_splits
 
 
 def table_of(labels, groups=None):

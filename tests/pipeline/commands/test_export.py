@@ -39,6 +39,14 @@ def test_a_damaged_or_newer_export_is_refused(exported, drawn, tmp_path):
     assert "newer lesionforge" in lesionforge(*command).err
 
 
+@pytest.mark.parametrize("change", [{"image_size": 64}, {"format": 1}, {"digests": {}}])
+def test_a_changed_description_is_refused(exported, drawn, tmp_path, change):
+    file = exported / "model.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | change))
+    outcome = lesionforge("predict", exported, drawn, "--csv", tmp_path / "new.csv")
+    assert (outcome.status, "'model.json' was changed" in outcome.err) == (2, True)
+
+
 def test_the_onnx_recipe_gives_the_pipelines_probabilities(run, drawn, tmp_path):
     sizes = "train.per_backbone={first={size=24, views=8}, second={size=40}}"
     assert lesionforge("--out", run, "--set", sizes, "--until", "ensemble").status == 0

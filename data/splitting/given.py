@@ -1,0 +1,83 @@
+"""A split that the user brings, and the copies that lie across it."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from lesionforge.data.errors import UserError, examples
+from lesionforge.data.labels.matching import ImageIndex
+from lesionforge.data.labels.tables import read_named_columns
+from lesionforge.data.settings import SPLIT_WORDS, SPLITS
+
+_PART_NAMES = {"val": "validation", "test": "test"}
+
+
+def read_split_file(path: Path, table: pd.DataFrame) -> pd.Series:
+    """The file's split for each row of `table`."""
+    index = ImageIndex(table["path"])
+    rows = read_named_columns(path, ["image_id", "split"]).itertuples(index=False)
+    pairs = [(found, _split_name(split)) for cell, split in rows for found in index.find(cell)]
+    given = pd.DataFrame(pairs, columns=["path", "split"]).drop_duplicates()
+    if (twice := given["path"].duplicated()).any():
+        raise UserError(f"{path.name} puts {examples(given['path'][twice])} in two splits.")
+    splits = table["path"].map(given.set_index("path")["split"]).fillna("")
+    if (splits == "").any():
+        raise UserError(
+            f"{path.name} gives no split for {examples(table['image_id'][splits == ''])}. "
+            "Give every image one of train, val and test."
+        )
+    return splits
+
+
+def split_names(given: pd.Series) -> pd.Series:
+    """`train`, `val`, `test` or empty, however they were spelt."""
+    splits = given.map(_split_name)
+    unknown = ~splits.isin(["", *SPLITS])
+    if unknown.any():
+        raise UserError(f"A split is train, val or test, not {examples(splits[unknown].unique())}.")
+    return splits
+
+
+def refuse_cut_groups(table: pd.DataFrame, splits: pd.Series) -> None:
+    table = table.assign(split=splits)[splits != ""]
+    leaking = table[table.groupby("group")["split"].transform("nunique") > 1]
+    if leaking.empty:
+        return
+    lines = [
+        f"  {group}: " + ", ".join(rows["image_id"] + " in " + rows["split"])
+        for group, rows in leaking.drop_duplicates(["group", "split"]).groupby("group")
+    ]
+    raise UserError(
+        f"The given split puts {len(lines):,} of the groups (one patient or lesion) on two "
+        "sides, which would flatter the results:\n" + "\n".join(lines[:3]) + "\nMove each to "
+        "one side, or split afresh: drop --split-file, and use --set split.keep_given=false."
+    )
+
+
+def copies_across(table: pd.DataFrame, splits: pd.Series) -> pd.Series:
+    """Why each row must be left out, or empty. `table` has `group`, and `photo` for copies.
+
+    A group that copies have joined keeps its test images, or else those of validation.
+    """
+    rank = splits.map({part: rank for rank, part in enumerate(SPLITS)})
+    highest = rank.groupby(table["group"]).transform("max")
+    stays, leaves = table[rank == highest], table[rank < highest]
+    part = highest[leaves.index].map(lambda rank: _PART_NAMES[SPLITS[int(rank)]])
+    original = leaves["photo"].map(stays.groupby("photo")["image_id"].first())
+    reasons = [
+        f"a copy of a {name} image: {image}"
+        if pd.notna(image)
+        else f"of one patient or lesion with a {name} image, as a copy shows"
+        for name, image in zip(part, original, strict=True)
+    ]
+    return pd.Series(reasons, leaves.index, dtype=object).reindex(table.index, fill_value="")
+
+
+def without_validation_cuts(table: pd.DataFrame, splits: pd.Series) -> pd.Series:
+    """Folds pool training and validation, so a group that lies in both need lose nothing."""
+    in_training = table["group"].isin(table["group"][splits == "train"])
+    return splits.mask(in_training & (splits == "val"), "train")
+
+
+def _split_name(word: str) -> str:
+    return SPLIT_WORDS.get(word.casefold(), word)

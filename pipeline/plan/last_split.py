@@ -1,0 +1,33 @@
+"""The split that a run made last, from which the next one takes its groups' places."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from pydantic import BaseModel, Field
+from pydantic_core import to_jsonable_python
+
+from lesionforge.pipeline.engine.cache import Cache
+from lesionforge.pipeline.engine.storage import digest_of, read_notes
+from lesionforge.pipeline.engine.tasks import Task
+
+
+class LastSplit(BaseModel):
+    """No field is in the task's key: each split would otherwise put itself out of date."""
+
+    folder: Path | None = Field(exclude=True)
+    rules: str = Field(exclude=True)
+    """A digest of the settings that it was made with. Places carry over only under the same."""
+    rules_now: str = Field(exclude=True)
+
+
+def last_split(cache: Cache, split: Task) -> LastSplit:
+    rules_now = _rules(to_jsonable_python(split.settings["split"]), split.inputs)
+    entry, last = cache.last_entry(split), read_notes(cache.folder / "last.json").get(split.name)
+    if not (entry and last):
+        return LastSplit(folder=None, rules="", rules_now=rules_now)
+    rules = _rules(last["settings"]["split"], last["inputs"])
+    return LastSplit(folder=entry.folder, rules=rules, rules_now=rules_now)
+
+
+def _rules(settings: object, inputs: Collection[str]) -> str:
+    return digest_of([settings, "split_file" in inputs])
