@@ -27,7 +27,7 @@ _SAME_PLACE = 6  # in 256ths of the side
 _MAX_ZOOM, _MAX_STRETCH = 4, 2.2
 _FLAT_GREY_LEVELS = 0.05
 _MIN_AREA = 0.25
-_CHANCE_DEVIATIONS = 9
+_CHANCE_DEVIATIONS = 3
 
 QUARTER_TURNS_AND_FLIPS: list[Affine] = [
     np.column_stack([axes * signs, (1 - (axes * signs).sum(1)) / 2])
@@ -95,6 +95,8 @@ def agreement(first: Pixels, second: Pixels, affine: Affine) -> float:
             score, by_chance = _compare(wide_detail, close_detail, warp)
         if score >= max(least, by_chance):
             return score
+        if len(wide) <= min(_AGREEMENT_BY_SIDE):  # a coarser look would be the same one
+            break
     return 0.0
 
 
@@ -123,7 +125,7 @@ def _compare(wide: Plane, close: Plane, warp: Affine) -> tuple[float, float]:
     middle = (slice(side // 4, side - side // 4),) * 2
     whole, inner = _correlation(laid_over, close), _correlation(laid_over[middle], close[middle])
     # A few blotches can agree by chance. Fisher's z of a correlation spreads as 1 / sqrt(count).
-    by_chance = np.tanh(_CHANCE_DEVIATIONS / np.sqrt(1 + _blotches(laid_over, close)))
+    by_chance = np.tanh(_CHANCE_DEVIATIONS / np.sqrt(1 + _shared_blotches(laid_over, close)))
     return float(np.sqrt(whole * inner)), by_chance
 
 
@@ -135,10 +137,12 @@ def _correlation(first: Plane, second: Plane) -> float:
     return max(0.0, float(first @ second / np.sqrt((first @ first) * (second @ second))))
 
 
-def _blotches(first: Plane, second: Plane) -> float:
-    """About how many blotches the plainer one has where they overlap."""
+def _shared_blotches(first: Plane, second: Plane) -> float:
+    """About how many blotches have their edges in the same places. Grain cancels out."""
     shared = (first != 0) & (second != 0)
-    planes = first > 0, second > 0
-    across = min(np.count_nonzero(np.diff(signs, axis=1) & shared[:, 1:]) for signs in planes)
-    down = min(np.count_nonzero(np.diff(signs, axis=0) & shared[1:]) for signs in planes)
-    return across * down / max(np.count_nonzero(shared), 1)
+    signs = np.sign([first, second]) * shared
+    edges = []
+    for axis in (1, 2):
+        steps = np.trunc(np.diff(signs, axis=axis) / 2)  # 1 or -1 where the sign turns
+        edges.append(max(0.0, float((steps[0] * steps[1]).sum())))
+    return edges[0] * edges[1] / max(np.count_nonzero(shared), 1)

@@ -155,6 +155,6 @@ def _unchecked(seen: Seen, originals: Originals | None, size: int) -> list[str]:
     if seen.groups is None:
         warnings.append(
             "This model is too old to remember patient and lesion ids, so other photos of those "
-            "it trained on cannot be found. Continuing its run adds them, without training."
+            "it trained on cannot be found. Continuing its run adds them."
         )
     return warnings

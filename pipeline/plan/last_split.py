@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, model_serializer
 from pydantic_core import to_jsonable_python
 
 from lesionforge.pipeline.engine.cache import Cache
@@ -12,12 +12,14 @@ from lesionforge.pipeline.engine.tasks import Task
 
 
 class LastSplit(BaseModel):
-    """No field is in the task's key: each split would otherwise put itself out of date."""
-
-    folder: Path | None = Field(exclude=True)
-    rules: str = Field(exclude=True)
+    folder: Path | None
+    rules: str
     """A digest of the settings that it was made with. Places carry over only under the same."""
-    rules_now: str = Field(exclude=True)
+    rules_now: str
+
+    @model_serializer
+    def _outside_key(self) -> None:
+        """In the task's key, each split would put itself out of date."""
 
 
 def last_split(cache: Cache, split: Task) -> LastSplit:

@@ -7,6 +7,7 @@ from PIL import Image, ImageDraw, ImageOps
 
 from lesionforge.data.pixels.images import decode
 from lesionforge.data.pixels.selection import Selection
+from lesionforge.data.sources.drawn import draw_data_set
 from lesionforge.data.splitting.copies import find_copies
 from lesionforge.data.splitting.fingerprints import Fingerprints
 from lesionforge.data.splitting.groups import join_copies
@@ -71,6 +72,14 @@ def test_shared_rulers_rings_and_text_link_nothing_and_hide_no_copy():
 @pytest.mark.parametrize("size", [16, 32, 64])
 def test_round_lesions_that_agree_by_chance_are_not_copies(size):
     assert copies_in(lesions({"drawn_mole": 150, "drawn_red": 100}, size)[0]).empty
+
+
+def test_the_demo_has_no_copies(tmp_path):
+    draw_data_set(tmp_path, {"drawn_mole": 480})
+    files = sorted(tmp_path.rglob("*.jpg"))
+    pairs = copies_in(np.stack([decode(io.BytesIO(file.read_bytes()), 64) for file in files]))
+    lesion = pd.read_csv(tmp_path / "labels.csv")["lesion_id"].to_numpy()
+    assert lesion[pairs["first"]].tolist() == lesion[pairs["second"]].tolist()
 
 
 def test_a_picture_too_small_for_keypoints_is_found_flipped_or_turned_by_quarters():
