@@ -74,12 +74,25 @@ def run(
     until: str | None = None,
     only: str | None = None,
     scheduler: str | None = None,
+    outside: Mapping[str, AnyPath] | None = None,
 ) -> dict[str, Any] | None:
     """As the command does. Returns the report's numbers, or `None` if `until` stops before it."""
     from lesionforge.pipeline.commands.run import run
     from lesionforge.pipeline.settings.layers import as_assignments
 
     assignments = as_assignments(settings or {})
-    folder = run(out, data, labels, split_file, preset, config, assignments, until, only, scheduler)
+    folder = run(
+        out,
+        data,
+        labels,
+        split_file,
+        preset,
+        config,
+        assignments,
+        until,
+        only,
+        scheduler,
+        outside=outside,
+    )
     metrics = folder / "metrics.json"
     return json.loads(metrics.read_bytes()) if metrics.exists() else None

@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace, _ActionsContainer
 from collections.abc import Callable
 
+from lesionforge.data.errors import UserError
 from lesionforge.pipeline.settings.stage_names import STAGES
 
 _RUN = "the run's folder"
@@ -33,6 +34,8 @@ def add_run_options(parser: _ActionsContainer) -> None:
     add("--data", metavar="PATH", help="a folder or archive; `ham10000` downloads it")
     add("--labels", metavar="FILE", help="the label table, if not among the data")
     add("--split-file", metavar="FILE", help="a table of image_id,split")
+    about_outside = "a labelled set from elsewhere, on which every step is scored; repeatable"
+    add("--outside", action="append", default=[], metavar="NAME=PATH", help=about_outside)
     add("--out", metavar="RUN", help=f"{_RUN}; its saved settings still apply")
     add("--preset", metavar="NAME", help="demo, cpu, full or a paper's; by default, what suits")
     add("--config", metavar="FILE.toml", help="settings, such as a run's config.toml")
@@ -59,7 +62,18 @@ def _run(options: Namespace) -> None:
         options.only,
         options.scheduler,
         options.dry_run,
+        _named_paths(options.outside),
     )
+
+
+def _named_paths(texts: list[str]) -> dict[str, str]:
+    paths: dict[str, str] = {}
+    for text in texts:
+        name, equals, path = text.partition("=")
+        if not equals or name in paths:
+            raise UserError(f"--outside takes NAME=PATH, with a new name each time, not '{text}'.")
+        paths[name] = path
+    return paths
 
 
 def _status(options: Namespace) -> None:

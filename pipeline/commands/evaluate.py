@@ -3,9 +3,8 @@
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-
-import pandas as pd
 
 from lesionforge.data.errors import UserError
 from lesionforge.data.labels.label_map import map_labels
@@ -17,7 +16,6 @@ from lesionforge.data.pixels.selection import Selection
 from lesionforge.data.pixels.store import build_store, open_pool
 from lesionforge.data.sources.download import HAM10000, download
 from lesionforge.data.sources.files import DataFiles
-from lesionforge.data.splitting.groups import screen
 from lesionforge.pipeline.commands.output_folders import new_folder
 from lesionforge.pipeline.commands.paths import AnyPath, as_path, data_source, existing_file
 from lesionforge.pipeline.engine.console import progress_bar
@@ -31,7 +29,7 @@ from lesionforge.pipeline.report.page import Page, flow_of_images
 from lesionforge.pipeline.settings.config import Config
 from lesionforge.pipeline.settings.machine import cores
 from lesionforge.pipeline.settings.resolve import resolve
-from lesionforge.pipeline.stages.ingest import left_out, missing_ids
+from lesionforge.pipeline.stages.outside_sets import new_cases
 
 
 def evaluate(
@@ -76,18 +74,9 @@ def _evaluate(
 
         store, paths = Path(scratch, "images.npy"), samples.table["path"].tolist()
         decoded = build_store(store, paths, files.read, model.image_size, cores())
-        table = samples.table.assign(label=samples.table["label"].map(names.labels))
-        cases, unusable = screen(table, decoded, fewest_classes=1)
-        overlap = overlap_with(model.files, cases, open_pool(store), cores())
-        is_new = overlap.reasons == ""
-        if not is_new.any():
-            raise UserError(
-                "The model has trained or been calibrated on all of these images, or on their "
-                "patients or lesions. If the ids only happen to be the same, give them a prefix."
-            )
-        seen = cases[["path"]].assign(reason=overlap.reasons)[~is_new]
-        excluded = left_out(samples.excluded, unusable, seen)
-        cases = cases.assign(group=overlap.groups)[is_new].reset_index(drop=True)
+        overlap_of = partial(overlap_with, model.files, pool=open_pool(store), threads=cores())
+        new = new_cases(samples, decoded, names, overlap_of)
+        cases, excluded = new.cases, new.excluded
         images = Selection.of(open_pool(store), cases["row"].to_numpy())
 
         decider = replace(decider, merge=names.classes)
@@ -95,23 +84,16 @@ def _evaluate(
             outputs = model.committee.outputs(images, bar.update)
         named = list(zip(model.backbones, outputs, strict=True))
         result = Assessment(decider, cases, named, subgroups, model.strangeness(images))
-        predictions = pd.concat([cases[["image_id", "label"]], decider.table(result.mean)], axis=1)
-        write_for_users(predictions.assign(flag=result.flagged), folder / "predictions.csv")
+        write_for_users(result.predictions(), folder / "predictions.csv")
         write_for_users(excluded, folder / "excluded.csv")
 
         warnings = model_summary.warnings(result, model.files.description["drawn"])
-        warnings += missing_ids(
-            cases,
-            "The intervals may be too narrow, and other photos of a lesion that was trained on "
-            "go unnoticed and make the results optimistic.",
-        )
-        warnings += overlap.warnings
         page = Page(
             title="The model on outside data",
             assessment=result,
-            summary=[*model_summary.sentences(result, "outside"), overlap.checked],
-            warnings=warnings,
-            notes=[*samples.notes, *_merged_classes(names.classes)],
+            summary=[*model_summary.sentences(result, "outside"), new.checked],
+            warnings=[*warnings, *new.warnings],
+            notes=new.notes,
             tables=result.tables()
             | {"flow": flow_of_images(excluded["reason"], {"evaluated": len(cases)})},
             charts=model_figures.draw_all(result),
@@ -123,10 +105,3 @@ def _evaluate(
         )
         page.write(folder)
     return page
-
-
-def _merged_classes(names: Mapping[str, str]) -> list[str]:
-    members = pd.Series(list(names)).groupby(list(names.values())).agg(list)
-    return [
-        f"{name} is the model's {', '.join(own)}." for name, own in members.items() if len(own) > 1
-    ]

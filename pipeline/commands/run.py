@@ -1,11 +1,18 @@
 """`lesionforge run`: start or continue a run."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from lesionforge.data.errors import UserError
-from lesionforge.pipeline.commands.paths import AnyPath, as_path, data_source, existing_file
+from lesionforge.pipeline.commands.paths import (
+    AnyPath,
+    as_path,
+    data_source,
+    existing,
+    existing_file,
+)
 from lesionforge.pipeline.runs.run import Run
+from lesionforge.pipeline.settings.layers import as_assignments
 from lesionforge.pipeline.settings.stage_names import STAGES
 from lesionforge.pipeline.workers.choice import open_workers
 
@@ -22,6 +29,7 @@ def run(
     only: str | None = None,
     scheduler: str | None = None,
     dry_run: bool = False,
+    outside: Mapping[str, AnyPath] | None = None,
 ) -> Path:
     """Returns the run's folder. `assignments` are settings, as `KEY=VALUE`."""
     _check_stages(until, only)
@@ -29,6 +37,9 @@ def run(
     for key, table in {"labels_file": labels, "split_file": split_file}.items():
         if table is not None:
             paths[key] = str(existing_file(table))
+    if outside:
+        sets = {name: {"data": str(existing(path))} for name, path in outside.items()}
+        assignments = [*as_assignments({"outside": sets}), *assignments]
     folder = None if out is None else as_path(out)
     file = None if config is None else existing_file(config)
     with open_workers(scheduler) as workers:

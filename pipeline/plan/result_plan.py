@@ -6,6 +6,7 @@ from pathlib import Path
 from lesionforge.data.balancing.sources import ADDED_SOURCES, Arm
 from lesionforge.pipeline.engine.tasks import Inputs, Operation, Task
 from lesionforge.pipeline.plan.members import Member, in_fold
+from lesionforge.pipeline.plan.outside_plan import OutsidePlan
 from lesionforge.pipeline.plan.supply import module_of
 from lesionforge.pipeline.plan.training_plan import TrainingPlan, files_of
 from lesionforge.pipeline.settings.resolve import PATH_KEYS
@@ -97,6 +98,11 @@ class ResultPlan:
         return Task("model", DESCRIBE_MODEL, inputs, settings)
 
     @cached_property
+    def outside(self) -> list[OutsidePlan]:
+        model = self.ensemble["deciders.json"], self.novelty["novelty.safetensors"]
+        return [OutsidePlan(*named, self.training, *model) for named in self.config.outside.items()]
+
+    @cached_property
     def report(self) -> Task:
         members = self.training.compared | self.training.trained | self.training.variants
         inputs: Inputs = {
@@ -108,6 +114,7 @@ class ResultPlan:
                 for number, fold in self.training.folds.items()
                 for source, gate in fold.gates.items()
             },
+            "outside": {plan.scores.name: plan.scores["scores.json"] for plan in self.outside},
             "findings": self.data.split["findings.json"],
             "subgroups": self.data.names["subgroups.json"],
             "near duplicates": self.data.near_duplicates["findings.json"],
@@ -117,7 +124,7 @@ class ResultPlan:
             "real": self.data.real,
             "mistakes": self.mistakes["mistakes.json"],
         }
-        shown = self.config.model_dump(exclude={*PATH_KEYS, "compute"})
+        shown = self.config.model_dump(exclude={*PATH_KEYS, "compute", "outside"})
         settings = {
             "members": list(members),
             "final_arm": self.training.final_arm,

@@ -165,6 +165,12 @@ class Assessment:
         right = pd.Series(self.predicted == self.labels).groupby(self.flagged.rename("flag"))
         return right.agg(images="size", accuracy="mean").reset_index()
 
+    def predictions(self) -> pd.DataFrame:
+        table = pd.concat(
+            [self.cases[["image_id", "label"]], self.decider.table(self.mean)], axis=1
+        )
+        return table.assign(flag=self.flagged)
+
     def overall(self, name: str) -> pd.Series:
         return self.final.set_index(["measure", "label"]).loc[(name, ALL_CLASSES)]
 

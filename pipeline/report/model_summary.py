@@ -51,11 +51,16 @@ def sentences(result: Assessment, images: str) -> list[str]:
 
 def warnings(result: Assessment, drawn: bool) -> list[str]:
     lines = [_DRAWN] if drawn else []
+    return [*lines, *warnings_about_images(result), *threshold_warnings(result.decider)]
+
+
+def warnings_about_images(result: Assessment) -> list[str]:
+    lines = []
     if absent := [c for c, n in zip(result.classes, result.score.cases, strict=True) if not n]:
         lines.append(f"No image here is of {', '.join(absent)}; the averages leave that out.")
     if (share := (result.flagged == UNLIKE).mean()) > _MANY_UNLIKE:
         lines.append(f"{percent(share)} of these images are flagged as {UNLIKE}.")
-    return lines + threshold_warnings(result.decider)
+    return lines
 
 
 def threshold_warnings(decider: Decider) -> list[str]:

@@ -1,13 +1,13 @@
 """The numbers on a run's stages and members, as tables."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
-from lesionforge.data.balancing.sources import CONTROL, UNBALANCED_ARM, Arm
+from lesionforge.data.balancing.sources import Arm
 from lesionforge.data.balancing.training_sets import class_mix, source_shares
 from lesionforge.data.settings import SPLITS
 from lesionforge.ensemble.decision import Decider
@@ -15,21 +15,15 @@ from lesionforge.ensemble.metrics import OVERALL_MEASURES, Floats, Labels, measu
 from lesionforge.ensemble.scoring import Draws
 from lesionforge.pipeline.engine.frames import label_numbers, read_frame
 from lesionforge.pipeline.engine.storage import read_json
-from lesionforge.pipeline.plan.members import Member
-from lesionforge.pipeline.report.assessment import FINAL, Assessment
-from lesionforge.pipeline.report.member_results import MemberResults, grouped
-from lesionforge.pipeline.report.steps import Step, effects, mean_draws
+from lesionforge.pipeline.report.member_results import grouped
+from lesionforge.pipeline.report.step_scores import ENSEMBLE, StepScores, step_name
+from lesionforge.pipeline.report.steps import effects
 
-UNBALANCED, BACKBONES, ENSEMBLE = "unbalanced", "backbones", "ensemble"
 _TABLES = (
     *("steps", "arms_under_balanced_rule", "shortcuts", "models", "ensembles", "repeats"),
     *("spread", "counts", "balance", "confusions", "curves", "gate", "arm_choice"),
     "partial_means",
 )
-
-
-def step_name(arm: str) -> str:
-    return UNBALANCED if arm == UNBALANCED_ARM else arm
 
 
 def split_counts(images: pd.DataFrame) -> pd.DataFrame:
@@ -38,10 +32,9 @@ def split_counts(images: pd.DataFrame) -> pd.DataFrame:
 
 
 @dataclass
-class Results:
-    files: MemberResults
-    final_arm: Arm
-    test: Assessment
+class Results(StepScores):
+    """On the test split."""
+
     deciders: Mapping[Arm, Decider]
     choice: Mapping[str, Any]
     images: pd.DataFrame
@@ -49,50 +42,9 @@ class Results:
     validation: pd.DataFrame
     shortcuts: pd.DataFrame
     gate: pd.DataFrame
-    means: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """Backbones whose mean is a step of its own, by name."""
-
-    def __post_init__(self) -> None:
-        self.members = self.files.members
-        self.classes, self.score = self.test.classes, self.test.score
-        self.draws = {member: self.score(self.files.output(member)) for member in self.members}
-        self._repeats = self._repeats_of(self.final_arm)
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {name: table for name in _TABLES if len(table := getattr(self, name))}
-
-    def of(self, stage: str, arm: str | None = None) -> list[Member]:
-        return [
-            m for m in self.members if m.stage == stage and arm in (None, m.arm) and not m.variant
-        ]
-
-    @cached_property
-    def ensemble_draws(self) -> dict[Arm, list[Draws]]:
-        """The plain mean of each trained arm's members, for each seed and fold."""
-        return {
-            arm: [self.score(self.files.mean(own)) for own in self._repeats_of(arm).values()]
-            for arm in dict.fromkeys(member.arm for member in self.of("train"))
-        }
-
-    @cached_property
-    def steps(self) -> pd.DataFrame:
-        """Up to the ensemble, each model names its most probable class."""
-        repeats = self._repeats.values()
-        singly = [mean_draws([self.draws[m] for m in members]) for members in repeats]
-        compared = step_name(self.final_arm) if self.of("compare", self.final_arm) else None
-        steps = [
-            *self._arm_steps(self.draws),
-            Step(BACKBONES, compared, singly, like_for_like=False),
-            *(
-                Step(name, ENSEMBLE, [self._score_of_some(own, backbones) for own in repeats])
-                for name, backbones in self._whole_means.items()
-            ),
-            Step(ENSEMBLE, BACKBONES, self.ensemble_draws[self.final_arm]),
-        ]
-        if len(repeats) > 1:
-            steps.append(Step("all repeats", ENSEMBLE, [self.score(self.test.mean)], False))
-        final = [self.score(self.test.calibrated, self.test.predicted)]
-        return effects(self.score, [*steps, Step(FINAL, steps[-1].name, final, False)])
 
     @cached_property
     def arms_under_balanced_rule(self) -> pd.DataFrame:
@@ -182,31 +134,6 @@ class Results:
     @property
     def arm_choice(self) -> pd.DataFrame:
         return pd.DataFrame(self.choice["evidence"])
-
-    @property
-    def partial_means(self) -> pd.DataFrame:
-        rows = [(name, ", ".join(backbones)) for name, backbones in self._whole_means.items()]
-        return pd.DataFrame(rows, columns=["step", "backbones"])
-
-    @cached_property
-    def _whole_means(self) -> dict[str, Sequence[str]]:
-        """Those whose backbones were all trained, and are not the whole ensemble."""
-        trained = {member.backbone for member in self.of("train")}
-        return {f"mean of {n}": own for n, own in self.means.items() if own and set(own) < trained}
-
-    def _score_of_some(self, members: Sequence[Member], backbones: Sequence[str]) -> Draws:
-        return self.score(self.files.mean([m for m in members if m.backbone in backbones]))
-
-    def _repeats_of(self, arm: Arm) -> dict[tuple[int, int], list[Member]]:
-        return grouped(self.of("train", arm), lambda member: (member.seed, member.fold))
-
-    def _arm_steps(self, draws: Mapping[Member, Draws]) -> list[Step]:
-        arms = grouped(self.of("compare"), lambda member: member.arm)
-        controls = {UNBALANCED_ARM: None, CONTROL: UNBALANCED if UNBALANCED_ARM in arms else None}
-        return [
-            Step(step_name(arm), controls.get(arm, CONTROL), [draws[m] for m in members])
-            for arm, members in arms.items()
-        ]
 
 
 def _overall(draws: Draws) -> dict[str, float]:

@@ -14,7 +14,8 @@ from lesionforge.ensemble.scoring import ALL_CLASSES
 from lesionforge.pipeline.report.canvas import COLOURS, GREY, as_svg, panels, short, short_names
 from lesionforge.pipeline.report.forest import forest
 from lesionforge.pipeline.report.model_summary import MEASURE_NAMES
-from lesionforge.pipeline.report.results import BACKBONES, Results, step_name
+from lesionforge.pipeline.report.results import Results
+from lesionforge.pipeline.report.step_scores import BACKBONES, step_name
 from lesionforge.pipeline.report.steps import CLASS_MEASURES_COMPARED
 
 _FEW_PANELS = 12

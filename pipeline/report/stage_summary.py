@@ -14,7 +14,8 @@ from lesionforge.pipeline.pages.rendering import figure, signed
 from lesionforge.pipeline.report.assessment import FINAL
 from lesionforge.pipeline.report.comparisons import Comparisons
 from lesionforge.pipeline.report.model_summary import MEASURE_NAMES
-from lesionforge.pipeline.report.results import ENSEMBLE, Results
+from lesionforge.pipeline.report.results import Results
+from lesionforge.pipeline.report.step_scores import ENSEMBLE
 from lesionforge.pipeline.report.steps import MAIN_MEASURE
 
 _STEP_NAMES = {

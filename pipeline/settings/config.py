@@ -1,5 +1,6 @@
 """Every setting of a run, typed and checked."""
 
+import re
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -107,6 +108,16 @@ class ReportSettings(Settings):
     """Confident errors shown as pictures. 0 keeps patients' images out of the report."""
 
 
+class OutsideSet(Settings):
+    data: str = Field(min_length=1)
+    """Its folder or archive (`--outside NAME=PATH`)."""
+    labels_file: str = ""
+    """Its label table. Empty: look for it among its data."""
+    labels: LabelSettings = LabelSettings()
+    map: dict[str, Several[str]] = {}
+    """The classes that a label means, where its name does not say: `{Cancer = ["mel", "bcc"]}`."""
+
+
 class ComputeSettings(Settings):
     device: Device = "auto"
     """`auto` takes CUDA, else the CPU. `mps`, for Apple silicon, has not been run."""
@@ -148,6 +159,8 @@ class Config(Settings):
     """Share of validation's malignant images that the threshold for malignancy must find."""
     licence: str = ""
     """The data's licence, for the model card. Empty: what the data itself shows."""
+    outside: dict[str, OutsideSet] = {}
+    """Labelled sets from elsewhere, by name. Every step is scored on them; they choose nothing."""
     labels: LabelSettings = LabelSettings()
     split: SplitSettings = SplitSettings()
     balance: BalanceSettings = BalanceSettings()
@@ -160,6 +173,15 @@ class Config(Settings):
     report: ReportSettings = ReportSettings()
     paper: PaperSettings = PaperSettings()
     compute: ComputeSettings = ComputeSettings()
+
+    @field_validator("outside")
+    @classmethod
+    def _fit_for_folders(cls, sets: dict[str, OutsideSet]) -> dict[str, OutsideSet]:
+        if not all(re.fullmatch(r"\w[\w-]{0,39}", name) for name in sets):
+            raise ValueError("name each set with up to 40 letters, digits, _ and -")
+        if len(set(map(str.casefold, sets))) < len(sets):
+            raise ValueError("two names differ only in letter case")
+        return sets
 
     @property
     def data_path(self) -> Path | None:
@@ -174,7 +196,8 @@ class Config(Settings):
         return [source for source in dict.fromkeys(used) if source.gated]
 
     def refuse_inside_data(self, path: Path) -> None:
-        if self.data_path and path.resolve().is_relative_to(self.data_path):
+        folders = [self.data_path, *(outside.data for outside in self.outside.values())]
+        if any(folder and path.resolve().is_relative_to(folder) for folder in folders):
             raise UserError(
                 f"{path} lies inside the data, where nothing is written. Choose another."
             )

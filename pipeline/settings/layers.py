@@ -53,7 +53,12 @@ class Layer:
         return self.table.keys() >= _IN_EVERY_SAVED_RUN
 
     def over(self, base: Table, preset: Table) -> Table:
-        for whole in _WHOLE_TABLES:
+        of_outside_sets = [
+            ("outside", name, *table)
+            for name in _entries(base.get("outside"))
+            for table in [("labels", "rename"), ("map",)]
+        ]
+        for whole in [*_WHOLE_TABLES, *of_outside_sets]:
             # A longer key names one entry, and leaves the others.
             key = self.key if self.key[: len(whole)] == whole else whole
             if isinstance(value_at(self.table, key), dict):
@@ -108,7 +113,7 @@ def named_paths(table: Table, above: Key = ()) -> Iterator[tuple[Key, Path]]:
     for name, value in table.items():
         key = (*above, name)
         if isinstance(value, dict):
-            yield from () if key == ("labels", "rename") else named_paths(value, key)
+            yield from () if _holds_labels(key) else named_paths(value, key)
         elif _names_path(key, value):
             yield key, Path(str(value))
 
@@ -121,9 +126,17 @@ def with_absolute_paths(table: Table, folder: Path) -> Table:
     return table
 
 
+def _entries(table: object) -> list[str]:
+    return list(table) if isinstance(table, dict) else []
+
+
+def _holds_labels(key: Key) -> bool:
+    return key[-2:] == ("labels", "rename") or (key[0], *key[2:]) == ("outside", "map")
+
+
 def _names_path(key: Key, value: object) -> bool:
-    if len(key) == 1:
-        return key[0] in PATH_KEYS and value != ""
+    if len(key) == 1 or (key[0] == "outside" and len(key) == 3):
+        return key[-1] in PATH_KEYS and value != ""
     return key[-1] == "weights" and value not in ("pretrained", "random", "")
 
 

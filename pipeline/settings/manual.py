@@ -7,7 +7,7 @@ from typing import Literal, get_args, get_origin
 from lesionforge.data.settings import Settings
 from lesionforge.ensemble.settings import Training
 from lesionforge.nets.settings import Backbone
-from lesionforge.pipeline.settings.config import Config
+from lesionforge.pipeline.settings.config import Config, OutsideSet
 
 _INTRODUCTION = """# Settings
 
@@ -16,6 +16,7 @@ The defaults below are those before a preset changes them; a run's `config.toml`
 [Presets](presets.md) says how to change them.
 """
 _SHARED: dict[str, type[Settings]] = {
+    "`outside.NAME`, which also has a `labels` of its own": OutsideSet,
     "Naming a network: in `gan`, `gate`, `compare.recipe` and `train.per_backbone.NAME`": Backbone,
     "Training: `train.recipe`, `compare.recipe`, `train.per_backbone.NAME`": Training,
 }

@@ -22,7 +22,7 @@ from lesionforge.pipeline.settings.per_backbone import refuse_unused_entries
 
 PRESETS = Path(__file__).parent / "presets"
 _KEPT_UNDER_A_NEW_PRESET: tuple[str, ...] = (*PATH_KEYS, "labels", "split", "compute")
-_KEPT_UNDER_A_NEW_PRESET += ("malignant", "licence", "report")
+_KEPT_UNDER_A_NEW_PRESET += ("malignant", "licence", "report", "outside")
 
 
 def resolve(

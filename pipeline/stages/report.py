@@ -33,6 +33,7 @@ def write_report(
     test_facts_path: Path,
     shortcuts: Mapping[str, Path],
     verdicts: Mapping[str, Path],
+    outside: Mapping[str, Path],
     findings_path: Path,
     subgroups_path: Path,
     near_duplicates_path: Path,
@@ -68,6 +69,7 @@ def write_report(
         files,
         final_arm,
         test,
+        settings["train"]["means"],
         deciders,
         read_json(choice_path),
         images,
@@ -83,15 +85,21 @@ def write_report(
     many_copies = near["crossing"] > _MANY_COPIES * len(test.labels)
     (warnings if many_copies else findings["notes"]).extend(near["notes"])
     used = {name: count for name in SPLITS if (count := results.counts[name].sum())}
+    outside_sets = list(map(read_json, outside.values()))
     page = Page(
         title="The model, and what each stage did",
         assessment=test,
-        summary=[*model_summary.sentences(test, "test"), *stage_summary.sentences(results)],
+        summary=[
+            *model_summary.sentences(test, "test"),
+            *(found["summary"][0] for found in outside_sets),
+            *stage_summary.sentences(results),
+        ],
         warnings=[*warnings, *stage_summary.warnings(results)],
         notes=findings["notes"],
         tables=test.tables()
         | results.tables()
         | comparisons.tables()
+        | _outside_tables(outside_sets)
         | {"flow": flow_of_images(findings["left_out"], used)},
         charts=model_figures.draw_all(test, results.confusions)
         | stage_figures.draw_all(results)
@@ -100,6 +108,9 @@ def write_report(
         settings=settings,
         facts={
             "split": "test",
+            "outside": [
+                {k: v for k, v in found.items() if k != "tables"} for found in outside_sets
+            ],
             "paper": {key: paper[key] for key in ("title", "note")},
             "final_arm": final_arm,
             "flagged_arms": files.flagged,
@@ -117,6 +128,16 @@ def write_report(
 
 def _joined(tables: list[pd.DataFrame]) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
+
+
+def _outside_tables(sets: list[dict[str, Any]]) -> dict[str, pd.DataFrame]:
+    """Each kind of table once, with a column that names the set."""
+    tables: dict[str, list[dict[str, Any]]] = {}
+    for found in sets:
+        for kind, rows in found["tables"].items():
+            named = [{"set": found["name"]} | row for row in rows]
+            tables.setdefault(f"outside_{kind}", []).extend(named)
+    return {name: pd.DataFrame(rows) for name, rows in tables.items()}
 
 
 def _gate_table(verdicts: Mapping[str, Path], members: list[Member]) -> pd.DataFrame:

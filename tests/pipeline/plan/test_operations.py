@@ -16,9 +16,9 @@ from tests.support import copy_of_the_code
 
 def test_every_task_of_every_preset_fits_its_function(tmp_path):
     paths = dict.fromkeys(["data", "labels_file", "split_file"], str(tmp_path / "input"))
-    used = set()
+    used, outside = set(), [f"outside.other={{data='{tmp_path}', labels_file='labels.csv'}}"]
     for preset in PRESETS.glob("*.toml"):
-        for task in Run.configure(tmp_path / "run", preset.stem, None, [], paths).plan().tasks:
+        for task in Run.configure(tmp_path / "run", preset.stem, None, outside, paths).plan().tasks:
             arguments = task.arguments(lambda _: Path())
             assert len(arguments) == len(task.inputs) + len(task.settings)
             inspect.signature(task.operation.load()).bind("job", **arguments)

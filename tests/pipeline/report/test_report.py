@@ -136,3 +136,12 @@ def test_file_names_are_safe_and_distinct():
     assert len({name.casefold() for name in names.values()}) == 7
     assert all(re.fullmatch(r"\w[\w~]*", name) for name in names.values())
     assert (names["nævus"], names["con"]) == ("nævus", "_con")
+
+
+def test_the_mean_of_some_backbones_is_a_step_if_all_of_them_are_trained(run):
+    means = 'train.means={one = ["second"], other = ["first", "vgg16"]}'
+    assert lesionforge("--out", run, "--set", means).trained == set()
+    steps = read_csv(run / "tables/steps.csv").query("measure == 'macro_auc'").set_index("step")
+    assert steps.index[-4:].tolist() == ["backbones", "mean of one", "ensemble", "final"]
+    alone = read_csv(run / "tables/models.csv").query("backbone == 'second'")["macro_auc"].item()
+    assert steps["value"]["mean of one"] == pytest.approx(alone)
