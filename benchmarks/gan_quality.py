@@ -10,7 +10,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import recall_score
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -26,6 +25,7 @@ from lesionforge.gan.quality import variety
 from lesionforge.nets.batches import load_resized, oriented
 from lesionforge.nets.device import Compute
 from lesionforge.nets.features import FeatureExtractor, Features
+from lesionforge.nets.logistic import logistic_regression
 from lesionforge.nets.settings import Backbone
 from lesionforge.pipeline.engine.frames import classes_of, group_numbers, label_numbers, read_frame
 from lesionforge.pipeline.engine.storage import read_json
@@ -104,7 +104,7 @@ def report_quality(
 
 
 def fit_judge(features: Features, labels: np.ndarray) -> Pipeline:
-    regression = LogisticRegression(C=0.01, class_weight="balanced", max_iter=500)
+    regression = logistic_regression(100, class_weight="balanced", max_iter=500)
     return make_pipeline(StandardScaler(), regression).fit(features, labels)
 
 

@@ -13,7 +13,7 @@ from benchmarks import peers
 from benchmarks.timing import Bench, Row, lesionforge, seconds
 from lesionforge.ensemble.metrics import macro_auc
 from lesionforge.ensemble.settings import Recipe
-from lesionforge.nets.device import fastest_precision, pick_device
+from lesionforge.nets.device import Compute, fastest_precision, pick_device, tune_process
 from lesionforge.nets.settings import SHORT_NAMES
 from lesionforge.pipeline.runs.probe import measure
 from lesionforge.pipeline.runs.run import Run
@@ -99,8 +99,8 @@ def rate(bench: Bench) -> Iterator[Row]:
     model = peers.create(recipe, table["label"].nunique()).to(device)
     ends = peers.train(model, recipe, files, [1.0] * len(files), workers)
     plain = float(np.diff(ends)[steps // 2 :].mean())
-    machine = 224, device.type, fastest_precision(device), torch.get_num_threads()
-    for compiled in [False, True] if device.type == "cuda" else [False]:
-        ours = measure(recipe.model_copy(update={"compile": compiled}), *machine).step_seconds
-        work = f"train ResNet50 on 1,000 images of 224 px, {device}{', compiled' * compiled}"
-        yield work, ours * 1000 / batch, plain * 1000 / batch
+    compute = Compute(device, fastest_precision(device), bench.run.config.compute.graphs)
+    tune_process(torch.get_num_threads())
+    ours = measure(recipe, 224, compute).step_seconds
+    work = f"train ResNet50 on 1,000 images of 224 px, {device}"
+    yield work, ours * 1000 / batch, plain * 1000 / batch

@@ -66,7 +66,7 @@ def fit(
     model = Classifier(recipe, classes).to(compute.device)
     if compute.device.type == "cpu":
         speed_up_cpu_backward(model)
-    optimizer = tuning_optimizer(model)
+    optimizer = tuning_optimizer(model, compute)
     validation = validation.sample()
     best: State = {}
     log: State = {

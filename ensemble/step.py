@@ -32,9 +32,9 @@ class Step:
         if model.recipe.compile:
             torch.compiler.reset()  # a worker trains many models, and would reach the limit
             self._forward = torch.compile(model, dynamic=False)
-        # Unscaled, small gradients vanish in float16.
-        self._scaler = torch.GradScaler("cuda", 2.0**12, enabled=compute.precision == "float16")
-        self._pieces, self.replayed = 1, Replayed(self._take)
+        scales = compute.precision == "float16"  # or its small gradients would vanish
+        self._scaler = torch.GradScaler(compute.device.type, 2.0**12, enabled=scales)
+        self._pieces, self.replayed = 1, Replayed(self._take, self._compute)
 
     def __call__(self, images: Tensor, labels: Tensor, seed: int) -> Tensor:
         """Returns the loss."""
@@ -46,7 +46,7 @@ class Step:
                 if not is_out_of_memory(error) or len(labels) < 4 * self._pieces:
                     raise
             self._pieces, self._forward = 2 * self._pieces, self._model
-            self.replayed = Replayed(self._take)
+            self.replayed = Replayed(self._take, self._compute)
             self._model.zero_grad()
 
     def _take(self, images: Tensor, labels: Tensor) -> Tensor:

@@ -32,7 +32,7 @@ from lesionforge.nets.checkpoints import (
     restore,
 )
 from lesionforge.nets.device import Compute
-from lesionforge.nets.replay import Replayed, recordable, set_rate
+from lesionforge.nets.replay import Replayed, rate_group, set_rate
 
 SHEET_COLUMNS = 8
 _MAX_REAL_IMAGES = 35_000
@@ -83,7 +83,7 @@ def train_gan(
     discriminator = Discriminator(maps, classes, 4 * settings.width).to(device)
     average = copy.deepcopy(generator).eval().requires_grad_(False)
     optimizers = [
-        _optimizer(network, settings.rate, device) for network in (generator, discriminator)
+        _optimizer(network, settings.rate, compute) for network in (generator, discriminator)
     ]
     best: State = {}
     log: State = {
@@ -106,8 +106,7 @@ def train_gan(
     snapshots = evenly_spaced(steps, settings.snapshots)
     slow, fast = _floats_of(average), _floats_of(generator)
 
-    @Replayed
-    def take_step(real: Tensor, rows: Tensor) -> Tensor:
+    def one_step(real: Tensor, rows: Tensor) -> Tensor:
         codes = encoder(layout(real), textures[rows])
         with compute.autocast():
             fake = generator(codes, targets[rows])
@@ -117,6 +116,7 @@ def train_gan(
             optimizer.zero_grad()
         return loss
 
+    take_step = Replayed(one_step, compute)
     for step in range(int(log["step"]), steps):
         torch.manual_seed(derive_seed("gan", settings.seed, step))
         for optimizer in optimizers:
@@ -144,9 +144,9 @@ def train_gan(
     return TrainedGan(average, kimg, log["scores"].tolist(), log["sheets"].numpy())
 
 
-def _optimizer(network: torch.nn.Module, rate: float, device: torch.device) -> torch.optim.Adam:
-    group = {"params": list(network.parameters()), "peak": rate}
-    return torch.optim.Adam([group], betas=(0.0, 0.99), fused=True, **recordable(device))
+def _optimizer(network: torch.nn.Module, rate: float, compute: Compute) -> torch.optim.Adam:
+    group = rate_group(list(network.parameters()), rate, compute.replays)
+    return torch.optim.Adam([group], betas=(0.0, 0.99), fused=True, capturable=compute.replays)
 
 
 def _floats_of(generator: Generator) -> list[Tensor]:

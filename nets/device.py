@@ -20,6 +20,12 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 class Compute:
     device: torch.device = torch.device("cpu")  # noqa: RUF009
     precision: Precision = "float32"
+    graphs: bool = False
+
+    @property
+    def replays(self) -> bool:
+        """Whether training steps are replayed as CUDA graphs."""
+        return self.graphs and self.device.type == "cuda"
 
     def autocast(self) -> torch.autocast:
         half = torch.float16 if self.precision == "float16" else torch.bfloat16

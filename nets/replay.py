@@ -9,23 +9,25 @@ import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
+from lesionforge.nets.device import Compute
+
 _PLAIN_STEPS = 2  # the first makes the optimiser's state; the second shows what a step does
 
 
 class Replayed:
-    """Calls `step`. On CUDA, it records one call and replays that on each later call's tensors.
+    """Calls `step`; or records one call, and replays that on each later call's tensors.
 
     So `step` must take all that varies from its arguments, torch's random numbers or `set_rate`.
     What a call returns is overwritten by the next.
     """
 
-    def __init__(self, step: Callable[..., Tensor]) -> None:
-        self._step, self._plain_steps, self._can_record = step, 0, True
+    def __init__(self, step: Callable[..., Tensor], compute: Compute) -> None:
+        self._step, self._plain_steps, self._can_record = step, 0, compute.replays
         self._shapes: list[torch.Size] = []
         self._recording: _Recording | None = None
 
     def __call__(self, *tensors: Tensor) -> Tensor:
-        if not (tensors[0].is_cuda and self._can_record):
+        if not self._can_record:
             return self._step(*tensors)
         if (shapes := [tensor.shape for tensor in tensors]) != self._shapes:
             self._shapes, self._plain_steps, self._recording = shapes, 0, None
@@ -43,21 +45,19 @@ class Replayed:
         self._recording = None
 
 
-def recordable(device: torch.device) -> dict[str, Any]:
-    """Arguments that make an optimiser's step fit into a graph."""
-    return {"capturable": True} if device.type == "cuda" else {}
+def rate_group(parameters: list[Any], peak: float, replays: bool) -> dict[str, Any]:
+    """An optimiser's group, for `set_rate`. A graph must find the rate on the device."""
+    rate = torch.tensor(peak, device=parameters[0].device) if replays else peak
+    return {"params": parameters, "peak": peak, "lr": rate}
 
 
 def set_rate(optimizer: Optimizer, factor: float) -> None:
-    """Each group's rate becomes `factor` times its `peak`. A graph reads it from the device."""
+    """Each group's rate becomes `factor` times its peak."""
     for group in optimizer.param_groups:
-        rate, first = group["peak"] * factor, group["params"][0]
-        if not first.is_cuda:
-            group["lr"] = rate
-        elif isinstance(group["lr"], Tensor):
-            group["lr"].fill_(rate)
+        if isinstance(group["lr"], Tensor):
+            group["lr"].fill_(group["peak"] * factor)
         else:
-            group["lr"] = torch.tensor(rate, device=first.device)
+            group["lr"] = group["peak"] * factor
 
 
 class _Recording:

@@ -90,8 +90,8 @@ class Cache:
     def work_folder(self, task: Task) -> Path:
         return self.folder / f"{self.key(task)}.partial"
 
-    def call(self, task: Task, threads: int, device: str) -> Call:
-        job = Job(self.work_folder(task), threads, device, task.public_folder)
+    def call(self, task: Task, threads: int, device: str, graphs: bool = False) -> Call:
+        job = Job(self.work_folder(task), threads, device, graphs, task.public_folder)
         reads = tuple(map(self.path, task.sources.values()))
         return Call(task.operation, job, task.arguments(self.path), reads)
 

@@ -72,7 +72,7 @@ class Dispatcher:
 
     def _start(self, task: Task) -> dict[Future[float], _Running]:
         threads = 0 if task.operation.takes_all_cores else self.compute.threads
-        call = self.cache.call(task, threads, self.compute.device)
+        call = self.cache.call(task, threads, self.compute.device, self.compute.graphs)
         reason = self.cache.reason(task)
         why = "" if reason == NOT_RUN_YET else f": {reason}"
         self.console.say(f"start  {task.name}{why}")

@@ -26,6 +26,7 @@ class Job:
     threads: int
     """0 stands for all cores of whichever machine runs it."""
     device: str
+    graphs: bool = False
     public_folder: str = ""
     _reported_at: float = 0.0
 

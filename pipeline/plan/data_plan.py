@@ -13,7 +13,7 @@ from lesionforge.pipeline.settings.config import Config
 READ_LABELS = Operation(
     "stages.ingest:read_labels",
     stage="ingest",
-    version=1,
+    version=2,
     outputs=("samples.json", "images.json", "findings.json"),
 )
 DECODE_IMAGES = Operation(

@@ -49,5 +49,8 @@ def check_network(network: Backbone | GanSettings, device: str) -> float:
 
 def time_loop(loop: Loop, config: Config) -> Pace:
     from lesionforge.pipeline.runs.probe import measure
+    from lesionforge.pipeline.stages.training_job import own_compute
 
-    return measure(loop, config.image_size, config.compute.device, **config.compute.arithmetic)
+    wanted = config.compute
+    compute = own_compute(wanted.device, graphs=wanted.graphs, **wanted.arithmetic)
+    return measure(loop, config.image_size, compute)

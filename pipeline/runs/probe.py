@@ -15,9 +15,8 @@ from lesionforge.ensemble.finetune import Validation, fit
 from lesionforge.ensemble.settings import AugmentSettings, Recipe
 from lesionforge.gan.settings import GanSettings
 from lesionforge.gan.training import train_gan
-from lesionforge.nets.settings import Precision
+from lesionforge.nets.device import Compute
 from lesionforge.pipeline.runs.forecast import Pace
-from lesionforge.pipeline.stages.training_job import own_compute
 
 _IMAGES = 32
 
@@ -32,10 +31,8 @@ class _Stopwatch:
         self.marks.append(time.perf_counter())
 
 
-def measure(
-    settings: Recipe | GanSettings, image_size: int, device: str, precision: Precision, threads: int
-) -> Pace:
-    compute, watch = own_compute(device, precision, threads), _Stopwatch()
+def measure(settings: Recipe | GanSettings, image_size: int, compute: Compute) -> Pace:
+    watch = _Stopwatch()
     noise = np.random.default_rng(0).integers(
         0, 255, (_IMAGES, image_size, image_size, 3), np.uint8
     )

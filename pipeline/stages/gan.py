@@ -45,7 +45,7 @@ def train(
     precision: Precision,
     threads: int,
 ) -> None:
-    compute, checkpoints = own_compute(job.device, precision, threads), Checkpoints(job)
+    compute, checkpoints = own_compute(job.device, precision, threads, job.graphs), Checkpoints(job)
     table, real = learnt_images(train_path, real_path)
     score = Judge(real, judge, reference, gan.size, compute).snapshot_score
 

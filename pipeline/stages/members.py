@@ -30,7 +30,7 @@ def train_member(
     precision: Precision,
     threads: int,
 ) -> None:
-    compute, checkpoints = own_compute(job.device, precision, threads), Checkpoints(job)
+    compute, checkpoints = own_compute(job.device, precision, threads, job.graphs), Checkpoints(job)
     table, val, test = map(read_frame, (training_set_path, val_path, test_images_path))
     opened = {source: open_pool(pools[source]) for source in table["source"].unique()}
     classes = classes_of(table)

@@ -16,14 +16,16 @@ from lesionforge.pipeline.workers import processes
 SECONDS_BETWEEN_SAVES = 30.0
 
 
-def own_compute(wanted_device: str, precision: Precision, threads: int) -> Compute:
+def own_compute(
+    wanted_device: str, precision: Precision, threads: int, graphs: bool = False
+) -> Compute:
     """Sets this worker up. Where there are several GPUs, each worker takes the next."""
     tune_process(threads)
     if (device := pick_device(wanted_device)).type == "cuda":
         torch.cuda.set_device(processes.own_number % torch.cuda.device_count())
         gc.collect()  # the last task's model, whose memory the card's other workers may need
         torch.cuda.empty_cache()
-    return Compute(device, precision)
+    return Compute(device, precision, graphs)
 
 
 class Checkpoints:

@@ -192,6 +192,13 @@ def test_images_kept_on_the_device_give_the_same_model(monkeypatch):
     assert changed(train(recipe())[0], from_disk) == set()
 
 
+def test_float16_learns_with_scaled_gradients():
+    settings = recipe(optimizer="sgd", rate=0.1, steps=3, checks=1)
+    half, whole = (train(settings, compute=Compute(precision=p))[0] for p in ("float16", "float32"))
+    assert whole.head.weight.abs().max() > 1e-3
+    assert 0 < (half.head.weight - whole.head.weight).norm() / whole.head.weight.norm() < 0.05
+
+
 def test_bfloat16_stays_close_to_float32():
     model, _ = train(
         recipe(model="test_efficientnet", train_depthwise=False),

@@ -45,7 +45,7 @@ def train(precision="float32", options=None, **changes):
     recipe = Recipe(**tiny | {"checks": 2, "mixup": 0.5, "drop_path": 0.1} | changes)
     images, weights = Selection.of(IMAGES), np.ones(len(LABELS))
     data = TrainingSet(images, LABELS, weights, weights), Validation(images, LABELS)
-    compute = Compute(torch.device("cuda"), precision)
+    compute = Compute(torch.device("cuda"), precision, graphs=True)
     model, curve = fit(recipe, WIDE, "ab", *data, 0, compute, **options or {})
     return model.state_dict(), curve
 
@@ -98,8 +98,8 @@ def test_a_replayed_gan_is_the_plainly_trained_one(replays):
     tiny = {"size": 32, "total_kimg": 0.048, "batch": 8, "width": 4, "code_size": 8, "snapshots": 2}
     arguments = GanSettings(**tiny, discriminator=frozen), Selection.of(IMAGES), LABELS, np.std
     with never_recording():
-        plain = train_gan(*arguments, Compute(torch.device("cuda")))
-    replayed = train_gan(*arguments, Compute(torch.device("cuda")))
+        plain = train_gan(*arguments, Compute(torch.device("cuda"), graphs=True))
+    replayed = train_gan(*arguments, Compute(torch.device("cuda"), graphs=True))
     # Resizing's gradient is summed in any order, so the two differ a little.
     gap = np.abs(replayed.sheets.astype(int) - plain.sheets).mean()
     assert gap < np.abs(plain.sheets[0].astype(int) - plain.sheets[1]).mean() / 3

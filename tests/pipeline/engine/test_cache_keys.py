@@ -46,7 +46,7 @@ def test_every_number_and_switch_reaches_a_task_before_the_report(run):
             plan = Run(opened.folder, changed(opened.config, name.split("."), value)).plan()
             if all(opened.cache.entry(task) for task in plan.tasks if task.stage != "report"):
                 unreached.add(name)
-    assert unreached == {"budget_minutes", "compute.workers"}
+    assert unreached == {"budget_minutes", "compute.workers", "compute.graphs"}
 
 
 def changed(config, path, value):

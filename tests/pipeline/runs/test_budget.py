@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from lesionforge.ensemble.settings import Recipe
+from lesionforge.nets.device import Compute
 from lesionforge.pipeline.engine.tasks import Task
 from lesionforge.pipeline.plan.member_plan import TRAIN_MEMBER
 from lesionforge.pipeline.runs import probe
@@ -31,12 +32,12 @@ def test_the_probe_gives_the_time_of_one_step_of_either_loop(finished, monkeypat
     config, clock = Run.open(finished).config, itertools.count(0, 0.25)
     monkeypatch.setattr(probe, "time", SimpleNamespace(perf_counter=lambda: next(clock)))
     for loop in (config.gan, config.train.recipe_for("first")):
-        assert probe.measure(loop, 32, "cpu", "float32", 1).step_seconds == 0.25
+        assert probe.measure(loop, 32, Compute()).step_seconds == 0.25
 
 
 @pytest.mark.parametrize("again", [[], ["--config", TINY_CONFIG]])
 def test_a_budget_scales_the_steps_once_and_saves_them(run, monkeypatch, again):
-    monkeypatch.setattr(probe, "measure", lambda *_, **__: Pace(10, 0))
+    monkeypatch.setattr(probe, "measure", lambda *_: Pace(10, 0))
     command = "--out", run, "--set", "budget_minutes=5", "--set", "compute.workers=1"
     assert "About 5 min here" in lesionforge(*command).out
     config = Run.open(run).config
@@ -45,10 +46,10 @@ def test_a_budget_scales_the_steps_once_and_saves_them(run, monkeypatch, again):
         2,
         3,
     )
-    monkeypatch.setattr(probe, "measure", lambda *_, **__: Pace(1, 0))
+    monkeypatch.setattr(probe, "measure", lambda *_: Pace(1, 0))
     assert "Nothing to do" in lesionforge(*command, *again).out
 
 
 def test_a_budget_that_nothing_fits_is_refused(run, monkeypatch):
-    monkeypatch.setattr(probe, "measure", lambda *_, **__: Pace(10, 10))
+    monkeypatch.setattr(probe, "measure", lambda *_: Pace(10, 10))
     assert "need at least" in lesionforge("--out", run, "--set", "budget_minutes=1").err
