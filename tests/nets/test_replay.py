@@ -1,106 +1,92 @@
-"""Training as a CUDA graph. These need a GPU."""
+"""Whether a step can be replayed, checked without a GPU.
 
-from contextlib import contextmanager
+A tape of torch's operations stands in for the graph. Like one, it holds tensors by their memory and
+every Python number as it was when recorded. It says nothing about CUDA itself.
+"""
+
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
-from lesionforge.data.pixels.selection import Selection
-from lesionforge.ensemble.classifier import Classifier
-from lesionforge.ensemble.feed import TrainingSet
-from lesionforge.ensemble.finetune import Validation, fit
-from lesionforge.ensemble.settings import AugmentSettings, Recipe
-from lesionforge.gan.settings import GanSettings
-from lesionforge.gan.training import train_gan
 from lesionforge.nets import replay
 from lesionforge.nets.device import Compute
-from lesionforge.nets.settings import Backbone
-from tests.support import Interrupt, lesions, stop_at
+from tests.ensemble import test_finetune as members
+from tests.gan import test_training as gans
+from tests.support import Interrupt, stop_at
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
-IMAGES, LABELS = lesions({"drawn_mole": 20, "drawn_red": 20})
-WIDE = AugmentSettings(stretch=0.1, saturation=0.2, gamma=0.2, sharpness=0.5, dark_ring=0.2)
+class Tape(TorchDispatchMode):
+    replays = 0
+
+    def __init__(self):
+        super().__init__()
+        self._operations, self._ran_while_recording = [], True
+
+    def __torch_dispatch__(self, operation, types, arguments=(), options=None):
+        assert operation is not torch.ops.aten._local_scalar_dense.default, "it reads a value back"
+        result = operation(*arguments, **options or {})
+        self._operations.append((operation, arguments, options or {}, result))
+        return result
+
+    @torch.no_grad()
+    def replay(self):
+        Tape.replays += 1
+        if self._ran_while_recording:
+            self._ran_while_recording = False
+            return
+        for operation, arguments, options, recorded in self._operations:
+            result = operation(*arguments, **options)
+            for old, new in zip(tree_leaves(recorded), tree_leaves(result), strict=True):
+                if isinstance(old, torch.Tensor) and old.data_ptr() != new.data_ptr():
+                    old.copy_(new)
 
 
 @pytest.fixture
-def replays(monkeypatch):
-    """One entry for each replay of a graph."""
-    entries, original = [], torch.cuda.CUDAGraph.replay
-    monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda g: entries.append(original(g)))
-    monkeypatch.setattr(torch.backends.cudnn, "deterministic", True)
-    return entries
+def start_replaying(monkeypatch):
+    def start():
+        monkeypatch.setattr(Tape, "replays", 0)
+        monkeypatch.setattr(Compute, "replays", True)
+        monkeypatch.setattr(replay, "_own_stream", lambda: None)
+        monkeypatch.setattr(torch.cuda, "CUDAGraph", Tape)
+        monkeypatch.setattr(torch.cuda, "graph", lambda tape, stream: tape)
+        monkeypatch.setattr(torch.cuda, "stream", nullcontext)
+        for name in ("synchronize", "set_sync_debug_mode"):
+            monkeypatch.setattr(torch.cuda, name, lambda *_: None)
+
+    return start
 
 
-@contextmanager
-def never_recording():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(replay, "_PLAIN_STEPS", 10**6)
-        yield
+@pytest.mark.parametrize(
+    ("model", "optimizer"), [("test_resnet", "adamw"), ("test_convnext", "sgd")]
+)
+def test_a_replayed_member_is_the_plainly_trained_one(start_replaying, model, optimizer):
+    changes = {"steps": 24, "start_size": 32, "size": 48, "mixup": 0.5, "drop_path": 0.2}
+    recipe = members.recipe(model=model, optimizer=optimizer, **changes)
+    plain, curve = members.train(recipe)
+    start_replaying()
+    replayed, replayed_curve = members.train(recipe)
+    assert Tape.replays == 20  # all but two steps at each size
+    torch.testing.assert_close(replayed.state_dict(), plain.state_dict(), atol=1e-4, rtol=0)
+    assert replayed_curve.to_numpy() == pytest.approx(curve.to_numpy(), abs=1e-3)
 
 
-def train(precision="float32", options=None, **changes):
-    tiny = {"model": "test_resnet", "weights": "random", "size": 32, "steps": 12, "batch": 8}
-    recipe = Recipe(**tiny | {"checks": 2, "mixup": 0.5, "drop_path": 0.1} | changes)
-    images, weights = Selection.of(IMAGES), np.ones(len(LABELS))
-    data = TrainingSet(images, LABELS, weights, weights), Validation(images, LABELS)
-    compute = Compute(torch.device("cuda"), precision, graphs=True)
-    model, curve = fit(recipe, WIDE, "ab", *data, 0, compute, **options or {})
-    return model.state_dict(), curve
-
-
-@pytest.mark.parametrize("optimizer", ["adamw", "sgd", "rmsprop"])
-def test_a_replayed_member_is_the_plainly_trained_one(replays, optimizer):
-    with never_recording():
-        plain, _ = train(optimizer=optimizer, frozen_steps=3)
-    torch.testing.assert_close(train(optimizer=optimizer, frozen_steps=3)[0], plain)
-    assert len(replays) == 10
-
-
-@pytest.mark.parametrize("optimizer", ["adamw", "sgd"])
-def test_a_resumed_member_that_grows_ends_where_an_unbroken_one_does(replays, optimizer):
-    saved, growing = {}, {"steps": 24, "start_size": 16, "optimizer": optimizer}
+def test_a_resumed_member_is_replayed_to_the_same_end(start_replaying):
+    start_replaying()
+    recipe, saved = members.recipe(steps=12), {}
     with pytest.raises(Interrupt):
-        train(options={"on_step": stop_at(5, saved)}, **growing)
-    torch.testing.assert_close(train(options={"saved": saved}, **growing)[0], train(**growing)[0])
+        members.train(recipe, on_step=stop_at(5, saved))
+    resumed, unbroken = members.train(recipe, saved=saved)[0], members.train(recipe)[0]
+    assert members.changed(resumed, unbroken) == set()
+    assert Tape.replays == 3 + 5 + 10
 
 
-@pytest.mark.parametrize("precision", ["bfloat16", "float16"])
-def test_half_precision_learns_in_a_graph(replays, precision):
-    _, curve = train(precision, steps=80, rate=5e-3)
-    assert curve["val_macro_auc"].iloc[-1] > 0.9
-    assert len(replays) == 78
-
-
-def test_a_network_that_waits_for_the_gpu_trains_without_a_graph(replays, monkeypatch):
-    forward = Classifier.forward
-    monkeypatch.setattr(Classifier, "forward", lambda m, x: forward(m, x) * bool(x.sum() > 0))
-    assert train(steps=80, rate=5e-3)[1]["val_macro_auc"].iloc[-1] > 0.9
-    assert replays == []
-
-
-def test_a_card_too_small_for_the_batch_takes_it_in_pieces(replays, monkeypatch):
-    sizes, forward = [], Classifier.forward
-    monkeypatch.setattr(Classifier, "forward", lambda m, x: sizes.append(len(x)) or forward(m, x))
-    torch.cuda.empty_cache()
-    torch.cuda.set_per_process_memory_fraction(3e9 / torch.cuda.mem_get_info()[1])
-    try:
-        _, curve = train("bfloat16", model="resnet50", size=224, batch=128)
-    finally:
-        torch.cuda.set_per_process_memory_fraction(1.0)
-    assert sizes[0] == 128 > sizes[-1]
-    assert (curve["step"].iloc[-1], len(replays) > 5) == (12, True)
-
-
-def test_a_replayed_gan_is_the_plainly_trained_one(replays):
-    frozen = Backbone(model="test_efficientnet", weights="random")
-    tiny = {"size": 32, "total_kimg": 0.048, "batch": 8, "width": 4, "code_size": 8, "snapshots": 2}
-    arguments = GanSettings(**tiny, discriminator=frozen), Selection.of(IMAGES), LABELS, np.std
-    with never_recording():
-        plain = train_gan(*arguments, Compute(torch.device("cuda"), graphs=True))
-    replayed = train_gan(*arguments, Compute(torch.device("cuda"), graphs=True))
-    # Resizing's gradient is summed in any order, so the two differ a little.
-    gap = np.abs(replayed.sheets.astype(int) - plain.sheets).mean()
-    assert gap < np.abs(plain.sheets[0].astype(int) - plain.sheets[1]).mean() / 3
-    assert len(replays) == 4
+def test_a_replayed_gan_is_the_plainly_trained_one(start_replaying):
+    plain = gans.train(np.std).sheets
+    start_replaying()
+    replayed = gans.train(np.std).sheets
+    assert Tape.replays == 4
+    assert np.abs(replayed.astype(int) - plain).max() <= 1
