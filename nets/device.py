@@ -98,6 +98,7 @@ def is_out_of_memory(error: RuntimeError) -> bool:
 def tune_process(threads: int) -> None:
     """Set this process up for training."""
     torch.set_num_threads(threads)
+    torch.backends.cudnn.benchmark = True
     if platform.libc_ver()[0] == "glibc":
         # glibc would return every large tensor to the kernel and fault it in again each step.
         libc = ctypes.CDLL(None)

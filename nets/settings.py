@@ -20,6 +20,7 @@ SHORT_NAMES = {
     "mobilenetv3": "mobilenetv3_large_100.ra_in1k",
     "mobilenetv3_small": "mobilenetv3_small_100.lamb_in1k",
     "convnext_tiny": "convnext_tiny.in12k_ft_in1k",
+    "dinov2_base": "vit_base_patch14_dinov2.lvd142m",
     "dinov2_small": "vit_small_patch14_dinov2.lvd142m",
 }
 

@@ -12,7 +12,7 @@ from lesionforge.pipeline.plan.training_plan import TrainingPlan, files_of
 from lesionforge.pipeline.settings.resolve import PATH_KEYS
 
 CHECK_SHORTCUTS = Operation(
-    "stages.shortcuts:check_shortcuts", stage="train", version=1, outputs=("shortcuts.json",)
+    "stages.shortcuts:check_shortcuts", stage="train", version=2, outputs=("shortcuts.json",)
 )
 FIT_NOVELTY = Operation(
     "stages.model:fit_novelty",
@@ -21,7 +21,7 @@ FIT_NOVELTY = Operation(
     outputs=("novelty.safetensors", "test.npy"),
 )
 COMBINE = Operation(
-    "stages.ensemble:combine", stage="ensemble", version=4, outputs=("deciders.json",)
+    "stages.ensemble:combine", stage="ensemble", version=5, outputs=("deciders.json",)
 )
 PICTURE_MISTAKES = Operation(
     "stages.model:picture_mistakes", stage="ensemble", version=1, outputs=("mistakes.json",)

@@ -21,6 +21,8 @@ class LocalWorkers(Workers):
         return self.processes.submit(work)
 
     def side_by_side(self, compute: ComputeSettings, gpus: Sequence[int] = ()) -> int:
+        if gpus and not compute.graphs:
+            return compute.workers or len(gpus)
         return compute.workers or workers_that_fit(compute.threads, gpus)
 
     def models_a_machine(self) -> int:

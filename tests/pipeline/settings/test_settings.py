@@ -17,7 +17,8 @@ def test_a_preset_resolves_and_its_saved_form_gives_the_same_settings(preset):
 
 def test_the_full_preset_has_the_seven_backbones_at_full_size():
     train = settings(preset="full").train
-    assert sorted(train.backbones) == [
+    assert set(train.backbones) == {*train.means["seven"], "convnext_tiny", "dinov2_base"}
+    assert sorted(train.means["seven"]) == [
         *("mobilenetv1", "mobilenetv2", "mobilenetv3", "resnet101", "resnet50", "vgg16", "vgg19")
     ]
     assert min(train.recipe_for(name).size for name in train.backbones) >= 224

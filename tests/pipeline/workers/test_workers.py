@@ -55,7 +55,12 @@ def test_mocked_gpus_get_as_many_workers_as_fit(monkeypatch, gigabytes, cores, t
     monkeypatch.setattr(machine, "cores", lambda: cores)
     monkeypatch.setattr(machine, "_BYTES_PER_WORKER", 1)
     hardware = preflight.look_at_machine("auto")
-    for number in range(LocalWorkers().side_by_side(ComputeSettings(threads=4), hardware.gpus)):
+    plain, shared = (
+        LocalWorkers().side_by_side(ComputeSettings(threads=4, graphs=graphs), hardware.gpus)
+        for graphs in (False, True)
+    )
+    assert plain == len(gigabytes)
+    for number in range(shared):
         monkeypatch.setattr(processes, "own_number", number)
         own_compute(hardware.device, "float32", 1)
     assert chosen == taken
