@@ -13,6 +13,7 @@ import pytest
 from PIL import Image
 
 from lesionforge.data.sources.drawn import draw_lesion
+from lesionforge.pipeline.engine.storage import read_json
 from lesionforge.pipeline.models import files as model_files
 from lesionforge.pipeline.review.decisions import stored
 from lesionforge.pipeline.runs import run_folder
@@ -62,6 +63,7 @@ def test_continuing_a_stored_run_trains_nothing_and_keeps_its_review(released):
     pd.testing.assert_frame_equal(read_csv(run / "tables/gate_samples.csv"), before[1])
     states = [line.split(maxsplit=1)[1] for line in lesionforge("status", run).out.splitlines()]
     assert set(states) == {"done"}
+    assert read_json(run / "lesionforge.json") == {"format": run_folder.FORMAT_VERSION}
 
 
 @pytest.mark.parametrize("model", ["run", "export"])

@@ -17,7 +17,7 @@ from lesionforge.pipeline.engine.storage import read_notes, write_json
 from lesionforge.pipeline.settings.config import Config
 from lesionforge.pipeline.settings.layers import Table, read_toml
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MARKER = "lesionforge.json"
 
 
@@ -107,7 +107,8 @@ class RunFolder:
                 f"Another lesionforge is working in {self.path}. Wait for it, or use another --out."
             ) from None
         with lock:
-            if not (self.path / _MARKER).exists():
+            # An older run is about to get settings that the version which made it cannot read.
+            if read_notes(self.path / _MARKER).get("format") != FORMAT_VERSION:
                 write_json(self.path / _MARKER, {"format": FORMAT_VERSION})
             self.decisions.mkdir(exist_ok=True)
             yield
