@@ -9,12 +9,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from lesionforge.ensemble.calibration import Calibration, average
+from lesionforge.ensemble.flags import DISAGREE, UNLIKE, Flags
 from lesionforge.ensemble.metrics import Floats, Labels
 from lesionforge.ensemble.settings import DecisionRule
 from lesionforge.ensemble.threshold import groups_needed, highest_threshold
 
-DISAGREE, UNLIKE = "members disagree", "unlike the training images"
-_AGREEMENT = 0.75
+AGREEMENT = 0.75
 
 
 @dataclass(frozen=True)
@@ -81,13 +81,14 @@ class Decider:
         table.insert(0, "predicted", np.array(self.classes)[predicted])
         return table
 
-    def flags(self, members: Sequence[Floats], strangeness: Floats) -> pd.Series:
+    def flags(
+        self, members: Sequence[Floats], strangeness: Floats, faults: Flags | None = None
+    ) -> pd.Series:
         """Why a person should look again; empty where there is no reason."""
         decided = self.decide(average(members))[1]
         agreement = np.mean([self.decide(member)[1] == decided for member in members], axis=0)
-        return pd.Series(
-            np.select([strangeness > 1, agreement < _AGREEMENT], [UNLIKE, DISAGREE], "")
-        )
+        doubts = np.select([strangeness > 1, agreement < AGREEMENT], [UNLIKE, DISAGREE], "")
+        return pd.Series(doubts if faults is None else np.where(faults == "", doubts, faults))
 
     @property
     def _is_malignant(self) -> NDArray[np.bool_]:

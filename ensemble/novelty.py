@@ -3,6 +3,7 @@
 A frozen, general network describes it: fine-tuning teaches a member to see lesions everywhere.
 """
 
+import copy
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,7 +38,7 @@ class Novelty:
         cls, backbone: Backbone, training: Selection, validation: Selection, compute: Compute
     ) -> "Novelty":
         novelty = cls(FeatureExtractor(backbone, SIZE, compute))
-        features = novelty._features(training)
+        features = novelty.features(training)
         variances, axes = torch.linalg.eigh(features.T.cov(correction=0))
         count = max(1, min(_COMPONENTS, len(features) // 4, len(variances) // 2))
         novelty.usual.update(
@@ -54,15 +55,27 @@ class Novelty:
     def load(cls, path: Path, compute: Compute) -> "Novelty":
         return cls(FeatureExtractor.load(path, SIZE, compute))
 
-    def __call__(self, images: Selection) -> Floats:
-        """Mahalanobis distances, scaled so that 99% of the validation images are within 1."""
-        distances = []
-        for chunk in images.chunks(4096):
-            offsets = self._features(chunk) - self.usual["mean"]
-            along = (offsets @ self.usual["axes"]).square()
-            beside = (offsets.square().sum(1) - along.sum(1)).clamp(min=0)
-            distances.append((along / self.usual["variances"]).sum(1) + beside / self.usual["rest"])
-        return (torch.cat(distances).sqrt() / self.usual["limit"].clamp(min=1e-12)).numpy()
+    def in_float32(self) -> "Novelty":
+        """For runtimes that have no doubles."""
+        extract = copy.copy(self.extract)
+        extract.usual = {name: value.float() for name, value in self.usual.items()}
+        return Novelty(extract)
 
-    def _features(self, images: Selection) -> Tensor:
+    def __call__(self, images: Selection) -> Floats:
+        distances = [self.strangeness(self.features(chunk)) for chunk in images.chunks(4096)]
+        return torch.cat(distances).numpy()
+
+    def features(self, images: Selection) -> Tensor:
         return F.normalize(torch.from_numpy(self.extract(images)).double())
+
+    def strangeness(self, features: Tensor) -> Tensor:
+        """Mahalanobis distances, scaled so that 99% of the validation images are within 1."""
+        offsets = features - self.usual["mean"]
+        along = (offsets @ self.usual["axes"]).square()
+        beside = (offsets.square().sum(1) - along.sum(1)).clamp(min=0)
+        squared = (along / self.usual["variances"]).sum(1) + beside / self.usual["rest"]
+        return squared.sqrt() / self.usual["limit"].clamp(min=1e-12)
+
+    def likeness(self, features: Tensor) -> Tensor:
+        """The cosine to the mean image. Unlike the distance, a few images are enough for it."""
+        return (features * F.normalize(self.usual["mean"], dim=0)).sum(1)

@@ -30,7 +30,7 @@ class FeatureExtractor:
         self.weights: State = body.state_dict()
         self.usual: State = {}
         """What is known of the features of usual images. It is stored with the weights."""
-        self._body = folded(body, size).to(compute.device)
+        self.body = folded(body, size).to(compute.device)
         self._size, self._compute = size, compute
 
     @classmethod
@@ -50,4 +50,4 @@ class FeatureExtractor:
     def __call__(self, images: Selection) -> Features:
         with self._compute.autocast():
             batches = in_batches(images, self._size, self._compute.device)
-            return torch.cat([self._body(batch).float().cpu() for batch in batches]).numpy()
+            return torch.cat([self.body(batch).float().cpu() for batch in batches]).numpy()

@@ -52,6 +52,7 @@ def _add_device(parser: ArgumentParser) -> None:
 
 
 def _predict(options: Namespace) -> None:
+    from lesionforge.ensemble.flags import REFUSALS
     from lesionforge.pipeline.commands.load import load_model
     from lesionforge.pipeline.commands.predict import predict
 
@@ -61,7 +62,7 @@ def _predict(options: Namespace) -> None:
         print(f"Left out {path}: {problem}", file=sys.stderr)
     print(f"Wrote {len(table):,} of {len(table) + len(problems):,} files to {options.csv}.")
     for flag, count in table["flag"][table["flag"] != ""].value_counts().items():
-        print(f"Flagged, {flag}: {count:,}.")
+        print(f"{'Refused' if flag in REFUSALS else 'Flagged'}, {flag}: {count:,}.")
 
 
 def _evaluate(options: Namespace) -> None:

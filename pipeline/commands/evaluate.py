@@ -83,7 +83,7 @@ def _evaluate(
         with progress_bar("predicting", len(images)) as bar:
             outputs = model.committee.outputs(images, bar.update)
         named = list(zip(model.backbones, outputs, strict=True))
-        result = Assessment(decider, cases, named, subgroups, model.strangeness(images))
+        result = Assessment(decider, cases, named, subgroups, *model.inspector(images))
         write_for_users(result.predictions(), folder / "predictions.csv")
         write_for_users(excluded, folder / "excluded.csv")
 

@@ -5,13 +5,14 @@ from pathlib import Path
 
 from lesionforge.data.errors import UserError
 from lesionforge.data.pixels import images
-from lesionforge.ensemble.onnx_model import write_onnx
+from lesionforge.ensemble.onnx_model import output_names, write_onnx
 from lesionforge.pipeline.commands.onnx_check import Agreement, agreement
 from lesionforge.pipeline.models.files import ModelFiles
 from lesionforge.pipeline.models.model import Model
 from lesionforge.pipeline.pages.rendering import render
 
 ONNX_TOLERANCE = 0.01
+FLAG_TOLERANCE = 0.05  # an image on a limit may fall either way
 
 
 def add_onnx(files: ModelFiles, folder: Path) -> list[str]:
@@ -25,7 +26,9 @@ def add_onnx(files: ModelFiles, folder: Path) -> list[str]:
         )
     networks = enumerate(model.committee.networks(), 1)
     members = {f"{number} ({member.name})": network for number, (member, network) in networks}
-    weights = write_onnx(members, model.decider, model.image_size, folder / "model.onnx")
+    weights = write_onnx(
+        members, model.decider, model.inspector, model.image_size, folder / "model.onnx"
+    )
     shutil.copyfile(images.__file__, folder / "decoder.py")
     found = agreement(model, folder / "model.onnx")
     if not found.gap <= ONNX_TOLERANCE:
@@ -33,15 +36,23 @@ def add_onnx(files: ModelFiles, folder: Path) -> list[str]:
             f"The ONNX model's probabilities are up to {found.gap:.3f} off, so nothing was "
             "written. Export without --onnx."
         )
+    if found.other_flag > FLAG_TOLERANCE * (found.images + found.spoilt):
+        raise UserError(
+            f"The ONNX model flags {found.other_flag} images otherwise than predict, so nothing "
+            "was written. Export without --onnx."
+        )
     apart, checked = weights.name if weights else "", _in_words(found)
-    render("onnx.md", folder / "README.md", size=model.image_size, apart=apart, checked=checked)
+    outputs = output_names(model.decider, model.inspector.limits is not None)
+    facts = {"size": model.image_size, "apart": apart, "checked": checked, "outputs": outputs}
+    render("onnx.md", folder / "README.md", **facts)
+    missing = "Grad-CAM needs" if "flag" in outputs else "The flags and Grad-CAM need"
     lines = [f"onnx/model.onnx computes every member and the calibration. {checked}"]
     if apart:
         lines.append(f"Its weights are in onnx/{apart}. Keep the two files together.")
     return [
         *lines,
         f"ONNX cannot hold the reading of a file into an upright square of {model.image_size} px: "
-        "onnx/decoder.py does that. The flags and Grad-CAM need lesionforge.",
+        f"onnx/decoder.py does that. {missing} lesionforge.",
     ]
 
 
@@ -49,8 +60,14 @@ def _in_words(found: Agreement) -> str:
     kind = "drawn images" if found.drawn else "of the run's images"
     same = "all" if found.same_class == found.images else found.same_class
     caveat = " No photograph was compared: that takes an export from a run on real images."
+    compared = found.images + found.spoilt
+    flags = (
+        f" With {found.spoilt} spoilt copies added, it gave the same flag for "
+        f"{compared - found.other_flag} of {compared}."
+    )
     return (
         f"On {found.images} {kind}, its probabilities differed from those of lesionforge predict "
         f"by at most {found.gap:.2g}, and it named the same class for {same} of them."
+        + (flags if found.spoilt else "")
         + (caveat if found.drawn else "")
     )

@@ -3,13 +3,17 @@
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from lesionforge.data.pixels.images import Pixels, decode
+from lesionforge.data.pixels.spoiling import SPOILERS
 from lesionforge.data.pixels.store import open_pool
 from lesionforge.data.sources.drawn import DEMO_COUNTS, draw_lesion
+from lesionforge.ensemble.flags import FLAGS
 from lesionforge.pipeline.commands.predict import predict
 from lesionforge.pipeline.engine.frames import read_frame
 from lesionforge.pipeline.models.model import Model
@@ -26,33 +30,51 @@ class Agreement:
     images: int
     same_class: int
     drawn: bool
+    spoilt: int
+    """Copies added to try the checks on the photo, if the model has them."""
+    other_flag: int
 
 
 def agreement(model: Model, onnx: Path) -> Agreement:
-    import onnxruntime
-
     stored = _stored_images(model)
+    pictures = stored or _drawn_images()
+    spoilt = [spoil(pictures[0]) for spoil in SPOILERS.values()] if model.inspector.limits else []
     with tempfile.TemporaryDirectory() as scratch:
         paths, pixels = [], []
-        for number, picture in enumerate(stored or _drawn_images()):
+        for number, picture in enumerate([*pictures, *spoilt]):
             paths.append(Path(scratch, f"{number}.png"))
             Image.fromarray(picture).save(paths[-1], compress_level=0)
             with paths[-1].open("rb") as file:
                 pixels.append(decode(file, model.image_size))
         table, _ = predict(model, paths)
-    session = onnxruntime.InferenceSession(onnx)
-    batches = np.split(np.stack(pixels), range(_AT_ONCE, len(pixels), _AT_ONCE))
-    answers = [session.run(None, {"pixels": batch}) for batch in batches]
-    probabilities, predicted = map(np.concatenate, zip(*answers, strict=True))
-    classes = np.array(model.decider.classes)
+    answers, classes = _answers(onnx, np.stack(pixels)), model.decider.classes
+
+    ours = table[[f"p_{name}" for name in classes]].to_numpy()
+    gaps = np.abs(ours - answers["probabilities"]).max(1)
+    if "malignancy" in answers:
+        gaps = np.maximum(gaps, np.abs(table["malignancy"].to_numpy() - answers["malignancy"]))
+    named = np.array([*classes, ""])[answers["predicted"]]
+    both_answered = table["predicted"].notna().to_numpy() & (named != "")
+    same_class = table["predicted"].fillna("") == named
+    flags = np.array(FLAGS)[answers["flag"]] if "flag" in answers else table["flag"]
     return Agreement(
-        gap=float(
-            np.abs(table[[f"p_{name}" for name in classes]].to_numpy() - probabilities).max()
-        ),
-        images=len(paths),
-        same_class=int((table["predicted"] == classes[predicted]).sum()),
+        gap=float(gaps[both_answered].max(initial=0)),
+        images=len(pictures),
+        same_class=int(same_class[: len(pictures)].sum()),
         drawn=not stored or model.files.description["drawn"],
+        spoilt=len(spoilt),
+        other_flag=int((table["flag"] != flags).sum()),
     )
+
+
+def _answers(onnx: Path, pixels: Pixels) -> dict[str, NDArray[Any]]:
+    import onnxruntime
+
+    session = onnxruntime.InferenceSession(onnx)
+    batches = np.split(pixels, range(_AT_ONCE, len(pixels), _AT_ONCE))
+    answers = [session.run(None, {"pixels": batch}) for batch in batches]
+    names = [output.name for output in session.get_outputs()]
+    return dict(zip(names, map(np.concatenate, zip(*answers, strict=True)), strict=True))
 
 
 def _stored_images(model: Model) -> list[Pixels]:

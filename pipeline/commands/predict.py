@@ -15,6 +15,7 @@ from lesionforge.data.pixels.selection import Selection
 from lesionforge.data.pixels.store import build_store, open_pool
 from lesionforge.data.sources.listing import as_text, is_image, list_files
 from lesionforge.ensemble.calibration import average
+from lesionforge.ensemble.flags import REFUSALS
 from lesionforge.ensemble.gradcam import beside_picture
 from lesionforge.ensemble.metrics import Floats
 from lesionforge.pipeline.commands.output_folders import new_folder, safe_names
@@ -67,10 +68,13 @@ def _predict_files(
                 if len(images):
                     outputs = model.committee.outputs(images, bar.update)
                     own = ids[start + images.rows].reset_index(drop=True).rename("image_id")
-                    tables.append(pd.concat([own, _table(model, images, outputs)], axis=1))
-                    if gradcam:
-                        files = [pictures / f"{names[image_id]}.png" for image_id in own]
-                        _write_heat_maps(model, images, average(outputs), files)
+                    table = _table(model, images, outputs)
+                    tables.append(pd.concat([own, table], axis=1))
+                    answered = np.flatnonzero(table["predicted"].notna())
+                    if gradcam and len(answered):
+                        files = [pictures / f"{names[image_id]}.png" for image_id in own[answered]]
+                        mean = average(outputs)[answered]
+                        _write_heat_maps(model, images.take(answered), mean, files)
         if not tables:
             listed = examples(f"{path}: {problem}" for path, problem in problems.items())
             raise UserError(f"None of the files is a readable image: {listed}.")
@@ -90,10 +94,14 @@ def _decoded(paths: Sequence[str], size: int) -> Iterator[tuple[Selection, dict[
 
 def _table(model: Model, images: Selection, outputs: list[Floats]) -> pd.DataFrame:
     decider, mean = model.decider, average(outputs)
-    table = decider.table(mean).assign(flag=decider.flags(outputs, model.strangeness(images)))
+    table = decider.table(mean).assign(flag=decider.flags(outputs, *model.inspector(images)))
     if decider.threshold is not None:
         table["malignancy"] = decider.malignancy(mean)
         table["above_threshold"] = table["malignancy"] >= decider.threshold
+        if model.inspector.limits:  # a type that can say "no call"
+            table["above_threshold"] = table["above_threshold"].astype("boolean")
+    if (refused := table["flag"].isin(REFUSALS)).any():
+        table.loc[refused, table.columns != "flag"] = np.nan
     return table
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from lesionforge.data.errors import UserError
 from lesionforge.data.labels.tables import write_for_users
 from lesionforge.data.writing import replacing, spare_name
-from lesionforge.ensemble.decision import DISAGREE, UNLIKE
+from lesionforge.ensemble.flags import FLAGS, REFUSALS
 
 _START = b"image_id,predicted,p_"
 
@@ -41,7 +41,7 @@ def _holds_only(path: Path, columns: list[str]) -> bool:
     """Whether every cell is one that `predict` could have written under these columns."""
     words = {
         "predicted": {name.removeprefix("p_") for name in columns if name.startswith("p_")},
-        "flag": {"", DISAGREE, UNLIKE},
+        "flag": set(FLAGS),
         "above_threshold": {"True", "False"},
     }
 
@@ -50,11 +50,15 @@ def _holds_only(path: Path, columns: list[str]) -> bool:
             return cell.removeprefix("'") in words[column]
         return column == "image_id" or 0 <= float(cell) <= 1
 
+    def is_our_row(row: list[str]) -> bool:
+        cells = dict(zip(columns, row, strict=True))
+        if cells["flag"] in REFUSALS:
+            return not any(cells[name] for name in columns if name not in ("image_id", "flag"))
+        return all(is_ours(column, cell) for column, cell in cells.items())
+
     with path.open(newline="", encoding="utf-8") as file:
         rows = csv.reader(file)
         try:
-            return next(rows, columns) == columns and all(
-                is_ours(*pair) for row in rows for pair in zip(columns, row, strict=True)
-            )
+            return next(rows, columns) == columns and all(map(is_our_row, rows))
         except (ValueError, csv.Error):
             return False

@@ -6,7 +6,9 @@ import torch
 
 from lesionforge.ensemble.committee import Committee
 from lesionforge.ensemble.decision import Decider
+from lesionforge.ensemble.inspection import Inspector
 from lesionforge.ensemble.novelty import Novelty
+from lesionforge.ensemble.photo_limits import PhotoLimits
 from lesionforge.nets.device import Compute, pick_device, tune_process
 from lesionforge.pipeline.models.files import NOVELTY, ModelFiles
 from lesionforge.pipeline.settings.machine import cores
@@ -29,5 +31,8 @@ class Model:
         self.committee = Committee(files.members, self._compute)
 
     @cached_property
-    def strangeness(self) -> Novelty:
-        return Novelty.load(self.files.folder / NOVELTY, self._compute)
+    def inspector(self) -> Inspector:
+        return Inspector(
+            Novelty.load(self.files.folder / NOVELTY, self._compute),
+            PhotoLimits.from_json(self.files.description.get("photo_limits")),
+        )

@@ -25,7 +25,7 @@ PREDICT_SET = Operation(
     "stages.outside_scores:predict_set", stage="ensemble", version=1, outputs=("outputs.npy",)
 )
 SCORE_SET = Operation(
-    "stages.outside_scores:score_set", stage="ensemble", version=1, outputs=("scores.json",)
+    "stages.outside_scores:score_set", stage="ensemble", version=2, outputs=("scores.json",)
 )
 
 
@@ -34,8 +34,8 @@ class OutsidePlan:
     name: str
     outside: OutsideSet
     training: TrainingPlan
-    deciders: Output
-    novelty: Output
+    model: Inputs
+    """The final model's parts besides its members."""
 
     @cached_property
     def labels(self) -> Task:
@@ -87,8 +87,7 @@ class OutsidePlan:
             "cases": self.screened["cases.json"],
             "findings": self.screened["findings.json"],
             "pool": self._pool,
-            "deciders": self.deciders,
-            "novelty": self.novelty,
+            **self.model,
         }
         settings = {"name": self.name, "members": list(members), "final_arm": training.final_arm}
         return self._task(

@@ -20,6 +20,12 @@ FIT_NOVELTY = Operation(
     version=1,
     outputs=("novelty.safetensors", "test.npy"),
 )
+FIT_PHOTO_LIMITS = Operation(
+    "stages.model:fit_photo_limits",
+    stage="train",
+    version=1,
+    outputs=("limits.json", "test_faults.npy"),
+)
 COMBINE = Operation(
     "stages.ensemble:combine", stage="ensemble", version=5, outputs=("deciders.json",)
 )
@@ -29,13 +35,13 @@ PICTURE_MISTAKES = Operation(
 DESCRIBE_MODEL = Operation(
     "stages.model:describe_model",
     stage="ensemble",
-    version=3,
+    version=4,
     outputs=(
         *("model.json", "README.md", "novelty.safetensors"),
         *("seen_ids.npy", "seen_pictures.npy", "seen_groups.npy"),
     ),
 )
-WRITE_REPORT = Operation("stages.report:write_report", stage="report", version=6)
+WRITE_REPORT = Operation("stages.report:write_report", stage="report", version=7)
 
 
 class ResultPlan:
@@ -69,6 +75,12 @@ class ResultPlan:
         return Task("usual images", FIT_NOVELTY, inputs, settings)
 
     @cached_property
+    def photo_limits(self) -> Task:
+        inputs = self.training.first_fold.fold.real_training | self.data.parts("test_images")
+        inputs["novelty"] = self.novelty["novelty.safetensors"]
+        return Task("photo limits", FIT_PHOTO_LIMITS, inputs)
+
+    @cached_property
     def ensemble(self) -> Task:
         inputs = files_of(self.training.trained, "val.npy", "test.npy")
         inputs |= self.data.parts("val", "test")
@@ -91,6 +103,7 @@ class ResultPlan:
             "near duplicates": self.data.near_duplicates["findings.json"],
             "hashes": self.data.copies["hashes.npy"],
             "novelty": self.novelty["novelty.safetensors"],
+            **self._photo_checks(photo_limits="limits.json", faults="test_faults.npy"),
         }
         settings = {"members": self._final_members, "drawn": not self.config.data}
         settings |= self.config.model_dump(include={"image_size", "licence"})
@@ -99,8 +112,12 @@ class ResultPlan:
 
     @cached_property
     def outside(self) -> list[OutsidePlan]:
-        model = self.ensemble["deciders.json"], self.novelty["novelty.safetensors"]
-        return [OutsidePlan(*named, self.training, *model) for named in self.config.outside.items()]
+        model: Inputs = {
+            "deciders": self.ensemble["deciders.json"],
+            "novelty": self.novelty["novelty.safetensors"],
+            **self._photo_checks(photo_limits="limits.json"),
+        }
+        return [OutsidePlan(*named, self.training, model) for named in self.config.outside.items()]
 
     @cached_property
     def report(self) -> Task:
@@ -121,6 +138,7 @@ class ResultPlan:
             "choice": self.training.choice["choice.json"],
             "deciders": self.ensemble["deciders.json"],
             "strangeness": self.novelty["test.npy"],
+            **self._photo_checks(faults="test_faults.npy"),
             "real": self.data.real,
             "mistakes": self.mistakes["mistakes.json"],
         }
@@ -144,6 +162,12 @@ class ResultPlan:
     @property
     def _final_members(self) -> list[Member]:
         return [member for member in self.training.trained if member.arm == self.training.final_arm]
+
+    def _photo_checks(self, **files: str) -> Inputs:
+        """These files as inputs, or none in a run that does not check photos."""
+        if not self.config.check_photos:
+            return {}
+        return {name: self.photo_limits[file] for name, file in files.items()}
 
     def _final(self, *files: str) -> Inputs:
         members = {member: self.training.trained[member] for member in self._final_members}

@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from sklearn.metrics import roc_curve
 
 from lesionforge.data.labels.subgroups import levels
 from lesionforge.ensemble.calibration import average, reliability
 from lesionforge.ensemble.decision import Decider
+from lesionforge.ensemble.flags import REFUSALS, Flags
 from lesionforge.ensemble.intervals import paired_effect
 from lesionforge.ensemble.metrics import Floats, Labels, brier_score, confusion, log_loss
 from lesionforge.ensemble.scoring import ALL_CLASSES, Scorer
@@ -27,7 +29,7 @@ _MALIGNANCY_MEASURES = {
 }
 _TABLES = (
     *("final", "confusions", "calibration", "reliability", "malignancy", "roc", "subgroups"),
-    *("contributions", "flags"),
+    *("contributions", "flags", "refusals"),
 )
 
 
@@ -40,6 +42,8 @@ class Assessment:
     """Each member's backbone and probabilities."""
     subgroup_columns: Sequence[str] = ()
     strangeness: Floats | None = None
+    faults: Flags | None = None
+    """Refused photos stay in every measure, with the answer that was withheld."""
 
     def __post_init__(self) -> None:
         self.classes = self.decider.classes
@@ -158,7 +162,24 @@ class Assessment:
     @cached_property
     def flagged(self) -> pd.Series:
         strangeness = np.zeros(len(self.labels)) if self.strangeness is None else self.strangeness
-        return self.decider.flags([output for _, output in self.outputs], strangeness)
+        return self.decider.flags([output for _, output in self.outputs], strangeness, self.faults)
+
+    @cached_property
+    def refused(self) -> NDArray[np.bool_]:
+        return self.flagged.isin(REFUSALS).to_numpy()
+
+    @cached_property
+    def refusals(self) -> pd.DataFrame:
+        """For each class, with its recall if a refusal counts as a miss. Empty without any."""
+        if not self.refused.any():
+            return pd.DataFrame()
+        found = (self.predicted == self.labels) & ~self.refused
+        cases = {"label": self.cases["label"].to_numpy(), "refused": self.refused, "found": found}
+        return (
+            pd.DataFrame(cases)
+            .groupby("label", as_index=False)
+            .agg(images=("found", "size"), refused=("refused", "sum"), recall=("found", "mean"))
+        )
 
     @cached_property
     def flags(self) -> pd.DataFrame:
@@ -166,10 +187,11 @@ class Assessment:
         return right.agg(images="size", accuracy="mean").reset_index()
 
     def predictions(self) -> pd.DataFrame:
+        """A refused photo has no class. It keeps its probabilities, since they were scored."""
         table = pd.concat(
             [self.cases[["image_id", "label"]], self.decider.table(self.mean)], axis=1
         )
-        return table.assign(flag=self.flagged)
+        return table.assign(predicted=table["predicted"].mask(self.refused), flag=self.flagged)
 
     def overall(self, name: str) -> pd.Series:
         return self.final.set_index(["measure", "label"]).loc[(name, ALL_CLASSES)]

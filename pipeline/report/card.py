@@ -40,6 +40,7 @@ def write_card(
         groups=images["group"].nunique(),
         members=records(members.assign(licence=licences)),
         decider=test.decider,
+        checks_photos=test.faults is not None,
         data=data,
         names=model_summary.MEASURE_NAMES,
     )

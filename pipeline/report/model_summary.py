@@ -5,7 +5,8 @@ import math
 import pandas as pd
 
 from lesionforge.data.labels.diagnoses import spelt_out
-from lesionforge.ensemble.decision import UNLIKE, Decider
+from lesionforge.ensemble.decision import Decider
+from lesionforge.ensemble.flags import FAULTS, UNLIKE, UNUSABLE
 from lesionforge.ensemble.threshold import groups_needed
 from lesionforge.pipeline.pages.rendering import exact_percent, figure, percent
 from lesionforge.pipeline.report.assessment import Assessment
@@ -24,7 +25,7 @@ MEASURE_NAMES = {
     "auc": "AUC",
 }
 _DRAWN = "These images are drawn. The results show that the stages work, and nothing about skin."
-_MANY_UNLIKE = 0.1
+_MANY_FLAGGED = 0.1
 
 
 def sentences(result: Assessment, images: str) -> list[str]:
@@ -35,7 +36,7 @@ def sentences(result: Assessment, images: str) -> list[str]:
         f"On {_images(overall.cases, images)}, the final model recognises on average "
         f"{percent(overall.value)} of a class's images (95% interval {_interval(overall)}). It is "
         f"weakest on {spelt_out(weakest.label)}: {percent(weakest.value)} of "
-        f"{_images(weakest.cases)}."
+        f"{_images(weakest.cases)}.{_refusals(result)}"
     ]
     if len(result.malignancy) > 1 and len(result.roc):
         _, found, cleared, _ = (row for _, row in result.malignancy.iterrows())
@@ -58,8 +59,13 @@ def warnings_about_images(result: Assessment) -> list[str]:
     lines = []
     if absent := [c for c, n in zip(result.classes, result.score.cases, strict=True) if not n]:
         lines.append(f"No image here is of {', '.join(absent)}; the averages leave that out.")
-    if (share := (result.flagged == UNLIKE).mean()) > _MANY_UNLIKE:
+    if (share := (result.flagged == UNLIKE).mean()) > _MANY_FLAGGED:
         lines.append(f"{percent(share)} of these images are flagged as {UNLIKE}.")
+    if (poor := result.flagged.isin(FAULTS)).mean() > _MANY_FLAGGED:
+        causes = _causes(result.flagged[poor])
+        lines.append(
+            f"{percent(poor.mean())} of these images are flagged for their quality ({causes})."
+        )
     return lines
 
 
@@ -81,6 +87,23 @@ def threshold_warnings(decider: Decider) -> list[str]:
         f"that finds {wanted} of new ones: {enough}. The threshold is cautious, and vouches for "
         f"{100 * groups // (groups + 1)}% only."
     ]
+
+
+def _refusals(result: Assessment) -> str:
+    """It follows the headline figure wherever that is quoted."""
+    if not result.refused.any():
+        return ""
+    return (
+        f" It refuses {_images(result.refused.sum())} as unusable "
+        f"({_causes(result.flagged[result.refused])}). The figures score the answers that it "
+        "withholds; with each refusal as a miss, it recognises on average "
+        f"{percent(result.refusals['recall'].mean())}."
+    )
+
+
+def _causes(flags: pd.Series) -> str:
+    counts = flags.str.removeprefix(UNUSABLE).value_counts()
+    return ", ".join(f"{cause}: {count:,}" for cause, count in counts.items())
 
 
 def _wanted(decider: Decider) -> str:

@@ -52,6 +52,7 @@ class Page:
             "malignant": decider.malignant,
             "wanted_sensitivity": decider.wanted_sensitivity,
             "threshold": decider.threshold,
+            "refused": int(self.assessment.refused.sum()),
             "summary": self.summary,
             "warnings": self.warnings,
             "versions": {name: _version(name) for name in _LIBRARIES},

@@ -159,6 +159,8 @@ class Config(Settings):
     """The malignant classes. Empty: recognise them, if all class names are usual ones."""
     sensitivity: float = Field(0.95, gt=0, le=1)
     """Share of validation's malignant images that the threshold for malignancy must find."""
+    check_photos: bool = False
+    """The model flags poor photos and refuses unusable ones, by limits from the training images."""
     licence: str = ""
     """The data's licence, for the model card. Empty: what the data itself shows."""
     outside: dict[str, OutsideSet] = {}

@@ -8,12 +8,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from lesionforge.data.pixels.images import Pixels
 from lesionforge.data.pixels.selection import Selection
 from lesionforge.data.pixels.store import open_pool
 from lesionforge.data.sampling import cap_per_class
 from lesionforge.data.seeds import derive_rng
 from lesionforge.data.splitting.seen import Seen
 from lesionforge.ensemble.committee import Committee
+from lesionforge.ensemble.inspection import Inspector
 from lesionforge.ensemble.novelty import Novelty
 from lesionforge.nets.settings import Backbone, Precision
 from lesionforge.pipeline.engine.frames import classes_of, label_numbers, read_frame
@@ -41,18 +43,34 @@ def fit_novelty(
     threads: int,
 ) -> None:
     pools = {"real": open_pool(real_path)}
-
-    def sample(part: str, path: Path) -> Selection:
-        table = read_frame(path)
-        labels, rng = label_numbers(table, classes_of(table)), derive_rng("usual", part)
-        rows = cap_per_class(labels, _USUAL_IMAGES // (labels.max() + 1), rng)
-        return Selection.from_table(pools, table.iloc[rows])
-
-    compute = own_compute(job.device, precision, threads)
-    novelty = Novelty.fit(backbone, sample("train", train_path), sample("val", val_path), compute)
+    training, validation = _sample("train", train_path, pools), _sample("val", val_path, pools)
+    novelty = Novelty.fit(
+        backbone, training, validation, own_compute(job.device, precision, threads)
+    )
     novelty.extract.save(job.out / NOVELTY)
     test = Selection.from_table(pools, read_frame(test_images_path))
     np.save(job.out / "test.npy", novelty(test))
+
+
+def fit_photo_limits(
+    job: Job, train_path: Path, test_images_path: Path, real_path: Path, novelty_path: Path
+) -> None:
+    """In float32, as `predict` measures."""
+    pools = {"real": open_pool(real_path)}
+    novelty = Novelty.load(novelty_path, own_compute(job.device, "float32", job.threads))
+    limits = Inspector(novelty).fit_limits(_sample("train", train_path, pools))
+    write_json(job.out / "limits.json", asdict(limits))
+    test = Selection.from_table(pools, read_frame(test_images_path))
+    _, faults = Inspector(novelty, limits)(test)
+    np.save(job.out / "test_faults.npy", faults)
+
+
+def _sample(part: str, path: Path, pools: Mapping[str, Pixels]) -> Selection:
+    """Capped by class, so that the look of a rare one counts as usual too."""
+    table = read_frame(path)
+    labels, rng = label_numbers(table, classes_of(table)), derive_rng("usual", part)
+    rows = cap_per_class(labels, _USUAL_IMAGES // (labels.max() + 1), rng)
+    return Selection.from_table(pools, table.iloc[rows])
 
 
 def picture_mistakes(
@@ -92,6 +110,8 @@ def describe_model(
     image_size: int,
     licence: str,
     precision: Precision,
+    photo_limits_path: Path | None = None,
+    faults_path: Path | None = None,
 ) -> None:
     """Everything that an export holds, except the members' weights."""
     results, usable = MemberResults(member_files, members), read_frame(usable_path)
@@ -107,6 +127,8 @@ def describe_model(
             for member in members
         ],
     }
+    if photo_limits_path:
+        description["photo_limits"] = read_json(photo_limits_path)
     write_json(job.out / DESCRIPTION, description)
     shutil.copyfile(novelty_path, job.out / NOVELTY)
     seen = usable[usable["split"] != "test"]
@@ -116,9 +138,10 @@ def describe_model(
     summaries = [vars(m) | read_json(results.file(m, "summary.json")) for m in members]
     findings = read_json(findings_path)
     findings["look_alikes_across"] = read_json(near_duplicates_path)["crossing"]
+    faults = np.load(faults_path) if faults_path else None
     write_card(
         job.out / CARD,
-        Assessment(decider, read_frame(test_path), outputs),
+        Assessment(decider, read_frame(test_path), outputs, faults=faults),
         usable,
         pd.DataFrame(summaries),
         findings | {"licence": licence or findings["licence"], "drawn": drawn, "size": image_size},

@@ -47,6 +47,7 @@ def write_report(
     drawn: bool,
     preprocess: list[str],
     settings: dict[str, Any],
+    faults_path: Path | None = None,
 ) -> None:
     files, subgroups = MemberResults(member_files, members), read_json(subgroups_path)
     final = [
@@ -64,6 +65,7 @@ def write_report(
         [(member.backbone, files.output(member)) for member in final],
         subgroups,
         np.load(strangeness_path),
+        np.load(faults_path) if faults_path else None,
     )
     results = Results(
         files,

@@ -9,7 +9,8 @@ from sklearn.datasets import load_sample_images
 from lesionforge.data.pixels.selection import Selection
 from lesionforge.ensemble.calibration import Calibration
 from lesionforge.ensemble.classifier import Classifier
-from lesionforge.ensemble.decision import DISAGREE, UNLIKE, Decider
+from lesionforge.ensemble.decision import Decider
+from lesionforge.ensemble.flags import DISAGREE, UNLIKE
 from lesionforge.ensemble.gradcam import heat_maps
 from lesionforge.ensemble.novelty import Novelty
 from lesionforge.ensemble.settings import Recipe

@@ -56,7 +56,8 @@ def test_the_onnx_recipe_gives_the_pipelines_probabilities(run, drawn, tmp_path)
     folder, known = tmp_path / "m/onnx", read_csv(run / "predictions.csv").iloc[0]
     shutil.copy(drawn / f"images/{known.image_id}.jpg", folder / "photo.jpg")
     code = re.search(r"```python\n(.*)```", (folder / "README.md").read_text(), re.DOTALL)[1]
-    output = subprocess.check_output([sys.executable, "-c", code], cwd=folder, text=True).split()
+    printed = subprocess.check_output([sys.executable, "-c", code], cwd=folder, text=True)
+    output = printed.splitlines()[0].split()
     assert output[0] == known.predicted
     assert list(map(float, output[1:])) == pytest.approx(known.filter(like="p_").tolist(), abs=1e-4)
     assert sys.prefix.encode() not in (folder / "model.onnx").read_bytes()

@@ -44,7 +44,7 @@ def rerun_with_other(splits, finished, drawn, folder, *arguments):
 def test_the_test_split_changes_no_weight_no_sample_and_no_choice(finished, drawn, tmp_path):
     same = rerun_with_other(["test"], finished, drawn, tmp_path)
     made = ("weights.safetensors", "choice.json", "deciders.json", "training_set.json")
-    made += ("novelty.safetensors",)
+    made += ("novelty.safetensors", "limits.json")
     made += (*LEARNT_FROM_TRAINING, "kept.json", "curve.json", "val.npy")
     checked = {
         key: equal for key, equal in same.items() if key[1] in made and key[0] != "decode images"
