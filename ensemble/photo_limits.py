@@ -31,6 +31,8 @@ _CHECKS = {
     "contrast": _Check(flags.FLAT, 0.5, usable_from=0.01),
     "colour": _Check(flags.GREY, 0.4, usable_from=0.025),
     "sharpness": _Check(flags.BLURRED, 0.8, usable_from=0.1),
+    "coarse_sharpness": _Check(flags.BLURRED, 0.8, usable_from=0.16),
+    "detail": _Check(flags.BLURRED, 0.7, usable_from=0.008),
     "likeness": _Check(flags.NOT_SKIN, usable_from=0.1),
     # Training sets often hold a few of these two: too few for the members to learn from.
     "lit_rim": _Check(flags.DARK_RING, 0.95, poorest=0.03),

@@ -9,6 +9,7 @@ from torch import Tensor
 
 _BLOCKS = 16  # a side: so coarse that hairs, glints and noise hardly count
 _LARGEST_SIDE = 256  # finer detail is mostly the sensor's noise
+_SMALLEST_SIDE = 7  # that has second differences three pixels apart
 _FAINTEST = 2.0  # grey levels; a smaller difference can come from rounding and compression
 _ROUNDING_NOISE = 0.5  # what whole grey levels add to a squared second difference
 
@@ -30,7 +31,7 @@ def measure_photos(pixels: Tensor) -> dict[str, Tensor]:
         "unclipped": 1 - (images - 250).clamp(0, 1).mean((1, 2, 3)),
         "contrast": spread / light,
         "colour": (chroma + _FAINTEST) / light,
-        "sharpness": _sharpness(images),
+        **_focus(images, light),
         "lit_rim": _lit_rim(greys / light[:, None], blocks.shape[-1]),
         "blue_to_green": blue / green,
         "green_to_blue": green / blue,
@@ -45,13 +46,23 @@ def _skin_colour(colours: Tensor, lightness: Tensor) -> tuple[Tensor, ...]:
     return ((colours * weights).sum(2) / weights.sum(2) + _FAINTEST).unbind(1)
 
 
-def _sharpness(images: Tensor) -> Tensor:
-    """The finest detail against coarser detail, so that exposure and contrast cancel out."""
+def _focus(images: Tensor, light: Tensor) -> dict[str, Tensor]:
+    """Three measures, since noise and compression put fine detail back into a blurred photo.
+
+    Sharpness is finer against coarser detail, so that exposure and contrast cancel out. It finds a
+    slight blur, and at a third of the size a stronger one. The strongest leaves no detail at all.
+    """
     margin = images.shape[-1] // 7  # a dermoscope's rim can be sharp when the skin is not
     middle = images[..., margin:-margin, margin:-margin]
     grey = (middle[:, 0] + middle[:, 1] + middle[:, 2]) / 3
     fine = (_detail(grey, 1) - _ROUNDING_NOISE).clamp(min=0)
-    return (fine / (_detail(grey, 4) + _ROUNDING_NOISE)).sqrt()
+    small = F.avg_pool2d(grey[:, None], min(3, grey.shape[-1] // _SMALLEST_SIDE))[:, 0]
+    coarse = _detail(small, 1)
+    return {
+        "sharpness": (fine / (_detail(grey, 4) + _ROUNDING_NOISE)).sqrt(),
+        "coarse_sharpness": (coarse / (_detail(small, 3) + _ROUNDING_NOISE)).sqrt(),
+        "detail": coarse.sqrt() / light,
+    }
 
 
 def _detail(grey: Tensor, step: int) -> Tensor:

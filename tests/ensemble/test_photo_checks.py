@@ -35,6 +35,12 @@ def faults(images, training=TRAINING):
     return [FLAGS[place] for place in places]
 
 
+def with_pores(image):
+    """Drawn skin is smoother than real skin."""
+    pores = np.random.default_rng(0).normal(1, 0.03, (len(image) // 2,) * 2)
+    return spoiling.lit(image, np.kron(pores, np.ones((2, 2)))[..., None])
+
+
 def test_the_measures_of_a_known_picture():
     picture = np.full((32, 32, 3), (200, 150, 100), np.uint8)
     picture[:, 16:] = 0
@@ -61,7 +67,6 @@ def test_every_size_has_finite_measures_also_in_black_and_white(side):
         (np.zeros_like, "unusable: too dark"),
         (lambda image: spoiling.lit(image, 3), "unusable: too bright"),
         (lambda image: np.full_like(image, 255), "unusable: too bright"),
-        (lambda image: spoiling.blurred(image, 0.0095), "blurred"),
         (lambda image: spoiling.blurred(image, 0.04), "unusable: blurred"),
         (SPOILERS["grey"], "unusable: grey"),
         (SPOILERS["flat"], "unusable: flat"),
@@ -72,6 +77,16 @@ def test_every_size_has_finite_measures_also_in_black_and_white(side):
 )
 def test_a_fault_is_named_by_its_cause(spoil, flag):
     assert pd.Series(faults(list(map(spoil, NEW)))).value_counts()[flag] >= 0.8 * len(NEW)
+
+
+@pytest.mark.parametrize(
+    ("blur", "quality", "flag"),
+    [(0.004, 100, "blurred"), (0.02, 95, "unusable: blurred"), (0.08, 75, "unusable: blurred")],
+)
+def test_compression_does_not_hide_a_blur(blur, quality, flag):
+    sharp = [with_pores(image) for image in lesions({"drawn_ragged": 20}, size=224)[0]]
+    files = (encode(spoiling.blurred(image, blur), "JPEG", quality=quality) for image in sharp)
+    assert set(faults([decode(io.BytesIO(file), 224) for file in files], sharp)) == {flag}
 
 
 def test_good_photos_are_not_refused_even_after_three_training_images():
