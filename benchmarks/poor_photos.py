@@ -131,10 +131,10 @@ def main() -> None:
     for folder in options.folders:
         files = sorted(path for path in folder.rglob("*") if is_image(path.name))
         photos = [decode(io.BytesIO(file.read_bytes()), model.image_size) for file in files]
-        sets[folder.name] = Selection.of(np.stack(photos))
+        sets[f"{folder}/"] = Selection.of(np.stack(photos))
         if (table := folder / "labels.csv").exists():
             facts = pd.read_csv(table, index_col=0).reindex([file.stem for file in files])
-            parts |= {folder.name: facts[options.by]} if options.by in facts else {}
+            parts |= {f"{folder}/": facts[options.by]} if options.by in facts else {}
     good_photos(model, sets, parts)
     with_few_images(run, stored(training), training["label"], sets)
 
