@@ -20,6 +20,12 @@ def _work_in_this_process():
         yield
 
 
+@pytest.fixture(autouse=True)
+def _same_random_numbers():
+    """So that a test does not depend on those that ran before it."""
+    torch.manual_seed(0)
+
+
 @pytest.fixture(scope="session")
 def real_data():
     if not SHARED.is_dir():

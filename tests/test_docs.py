@@ -1,5 +1,6 @@
 import re
 
+from lesionforge.pipeline.settings.machine import Defaults
 from lesionforge.pipeline.settings.manual import manual
 from lesionforge.pipeline.settings.resolve import resolve
 from tests.support import ROOT
@@ -16,10 +17,8 @@ def test_every_setting_that_the_docs_set_is_valid():
     assignments = set(re.findall(r"--set (?:'([^']+)'|([a-z][^\s`]+))", text))
     assert len(assignments) > 5
     for quoted, bare in assignments:
-        resolve(
-            preset="cpu",
-            assignments=["compute.precision=float32", "train.backbones=resnet50", quoted or bare],
-        )
+        given = ["train.backbones=resnet50", quoted or bare]
+        resolve(preset="cpu", assignments=given, machine=lambda _: Defaults("cpu", "float32", 1))
 
 
 def test_links_between_pages_lead_somewhere():

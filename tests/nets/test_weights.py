@@ -91,6 +91,8 @@ def test_torchvisions_weights_under_other_names_give_torchvisions_features(file,
     network.classifier[-1] = torch.nn.Identity()
     for module in network.modules():
         module.momentum = 1  # statistics that suit the weights, or the signal would die out
+        if isinstance(module, torchvision.ops.StochasticDepth):
+            module.p = 0  # skipped blocks would spoil those statistics
     trained(network)
     network(normalised)
     save_file(network.eval().state_dict(), file)
