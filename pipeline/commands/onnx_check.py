@@ -17,7 +17,6 @@ from lesionforge.ensemble.flags import FLAGS
 from lesionforge.pipeline.commands.predict import predict
 from lesionforge.pipeline.engine.frames import read_frame
 from lesionforge.pipeline.models.model import Model
-from lesionforge.pipeline.runs.run import Run
 
 _STORED_IMAGES, _DRAWN_IMAGES = 64, 16
 _AT_ONCE = 4  # the graph runs all views of a batch together
@@ -79,16 +78,11 @@ def _answers(onnx: Path, pixels: Pixels) -> dict[str, NDArray[Any]]:
 
 def _stored_images(model: Model) -> list[Pixels]:
     """From all through the run in which the model lies. An export has none."""
-    if model.files.config is None:
+    if not (store := model.files.store):
         return []
-    run = Run.open(model.files.folder.parents[1])
-    run.cache.trust_sources()
-    task = run.plan().data.store
-    if not (store := run.cache.entry(task) or run.cache.last_entry(task)):
-        return []
-    readable = read_frame(store.folder / "decoded.json").query("problem == ''")["row"].to_numpy()
+    readable = read_frame(store.parent / "decoded.json").query("problem == ''")["row"].to_numpy()
     spread = np.linspace(0, len(readable) - 1, min(_STORED_IMAGES, len(readable)), dtype=int)
-    return list(open_pool(store.folder / "images.npy")[readable[spread]])
+    return list(open_pool(store)[readable[spread]])
 
 
 def _drawn_images() -> list[Pixels]:

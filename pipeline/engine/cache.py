@@ -52,9 +52,13 @@ class Cache:
         key = self.key(task)
         return None if key is None or task.name in self._distrusted else self.entry_at(key)
 
+    def last_identity(self, task: Task) -> dict[str, Any] | None:
+        """The settings and inputs with which the task last finished."""
+        return self._last.get(task.name)
+
     def last_entry(self, task: Task) -> Entry | None:
         """What the task gave when it last finished, whatever has changed since."""
-        last = self._last.get(task.name)
+        last = self.last_identity(task)
         return self.entry_at(_key(task, last)) if last else None
 
     def entry_at(self, key: str) -> Entry | None:
@@ -126,7 +130,7 @@ class Cache:
 
     def reason(self, task: Task) -> str:
         """Why a task that is not done will run."""
-        last, now = self._last.get(task.name), self._identity(task)
+        last, now = self.last_identity(task), self._identity(task)
         if task.name in self._distrusted:
             return "asked for with --only"
         if self.key(task) and self.work_folder(task).exists():

@@ -16,7 +16,7 @@ class Publisher:
         self._top, self._digests = top, cache.digests
         # Not in the cache, which may be deleted: its results must come down all the same.
         self._record = top / ".published.json"
-        earlier = cache.folder / "published.json"  # where version 0.2 kept it
+        earlier = cache.folder / "published.json"  # where version 0.1.0 kept it
         self._published = read_notes(self._record if self._record.exists() else earlier)
 
     def owns(self, name: str) -> bool:

@@ -15,9 +15,7 @@ from lesionforge.pipeline.settings.machine import cores
 
 
 class Model:
-    def __init__(
-        self, files: ModelFiles, compute: Compute | None = None, device: str = "auto"
-    ) -> None:
+    def __init__(self, files: ModelFiles, device: str = "auto") -> None:
         self.files, description = files, files.description
         self.decider = Decider.from_json(description["decider"])
         self.image_size: int = description["image_size"]
@@ -25,7 +23,7 @@ class Model:
         tune_process(cores())
         # Whatever it was trained in. bfloat16, and a GPU's TensorFloat-32, round so coarsely that
         # a photo's probabilities would depend on the machine.
-        self._compute = compute or Compute(pick_device(device), "float32")
+        self._compute = Compute(pick_device(device), "float32")
         if self._compute.device.type == "cuda":
             torch.backends.cudnn.allow_tf32 = False
         self.committee = Committee(files.members, self._compute)

@@ -7,7 +7,7 @@ from pydantic import BaseModel, model_serializer
 from pydantic_core import to_jsonable_python
 
 from lesionforge.pipeline.engine.cache import Cache
-from lesionforge.pipeline.engine.storage import digest_of, read_notes
+from lesionforge.pipeline.engine.storage import digest_of
 from lesionforge.pipeline.engine.tasks import Task
 
 
@@ -24,7 +24,7 @@ class LastSplit(BaseModel):
 
 def last_split(cache: Cache, split: Task) -> LastSplit:
     rules_now = _rules(to_jsonable_python(split.settings["split"]), split.inputs)
-    entry, last = cache.last_entry(split), read_notes(cache.folder / "last.json").get(split.name)
+    entry, last = cache.last_entry(split), cache.last_identity(split)
     if not (entry and last):
         return LastSplit(folder=None, rules="", rules_now=rules_now)
     rules = _rules(last["settings"]["split"], last["inputs"])

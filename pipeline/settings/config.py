@@ -158,7 +158,7 @@ class Config(Settings):
     malignant: Several[str] = []
     """The malignant classes. Empty: recognise them, if all class names are usual ones."""
     sensitivity: float = Field(0.95, gt=0, le=1)
-    """Share of validation's malignant images that the threshold for malignancy must find."""
+    """Share of new malignant lesions that the threshold for malignancy is set to find."""
     check_photos: bool = False
     """The model flags poor photos and refuses unusable ones, by limits from the training images."""
     licence: str = ""
