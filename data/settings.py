@@ -1,8 +1,18 @@
 """Settings for reading, splitting and balancing. Nothing heavy is imported, so checks are quick."""
 
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SerializationInfo,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+    model_validator,
+)
 
 SPLITS = ("train", "val", "test")
 SPLIT_WORDS = {
@@ -57,6 +67,19 @@ class Settings(BaseModel):
     )
 
 
+class KeyedSettings(Settings):
+    """Settings that are part of cache keys, for which they are dumped with a context."""
+
+    optional: ClassVar[tuple[str, ...]] = ()
+    """Settings that enter a key only once they are set, so that a new one retrains nothing."""
+
+    @model_serializer(mode="wrap")
+    def _without_unset(self, dump: SerializerFunctionWrapHandler, info: SerializationInfo) -> Any:
+        for_key = info.context is not None
+        unset = [name for name in self.optional if for_key and not getattr(self, name)]
+        return {name: value for name, value in dump(self).items() if name not in unset}
+
+
 class LabelSettings(Settings):
     label_column: str = ""
     """The column with the class, or `folder` for the folders' names. Empty: recognise it."""
@@ -97,7 +120,12 @@ class SplitSettings(Settings):
         return self
 
 
-class BankSettings(Settings):
+class BankSettings(KeyedSettings):
+    optional = (
+        *("white_balance", "gamma", "saturation", "sharpen", "compress"),
+        *("dark_corners", "dark_ring", "hair", "ruler", "bubbles", "least_images"),
+    )
+
     flip_horizontal: Fraction = 0.5
     """Probability of a left-right flip."""
     flip_vertical: Fraction = 0.5
@@ -116,6 +144,28 @@ class BankSettings(Settings):
     """Linear contrast around 127."""
     blur_sigma: NotNegativeRange = (0, 3)
     """Gaussian blur, in pixels of a 256 px image; scaled to the stored size."""
+    white_balance: float = Field(0.0, ge=0, lt=1)
+    """Largest change of one colour channel."""
+    gamma: Fraction = 0.0
+    """Gamma lies between 1 + this and its inverse."""
+    saturation: Fraction = 0.0
+    """Largest change of saturation."""
+    sharpen: Fraction = 0.0
+    """Share of the images that are sharpened, and not blurred."""
+    compress: Fraction = 0.0
+    """Share of the images that are saved as a poor JPEG."""
+    dark_corners: Fraction = 0.0
+    """Share of the images whose light falls off towards the corners."""
+    dark_ring: Fraction = 0.0
+    """Share of the images that are seen through a dermoscope's ring."""
+    hair: Fraction = 0.0
+    """Share of the images that get hairs."""
+    ruler: Fraction = 0.0
+    """Share of the images that get a ruler's marks."""
+    bubbles: Fraction = 0.0
+    """Share of the images that get air bubbles."""
+    least_images: int = Field(0, ge=0)
+    """For small data, transform each image more often, until the bank holds this many."""
     extra: dict[str, dict[str, Any]] = {}
     """More imgaug transforms, with their arguments: `{Crop = {percent = [0, 0.1]}}`."""
     seed: int = 0

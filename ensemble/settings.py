@@ -1,35 +1,19 @@
 """Settings of the classifiers and of the decision."""
 
-from typing import Any, ClassVar, Literal, Self
+from typing import Literal, Self
 
 from pydantic import (
     Field,
     PositiveInt,
-    SerializationInfo,
-    SerializerFunctionWrapHandler,
     field_validator,
-    model_serializer,
     model_validator,
 )
 
-from lesionforge.data.settings import Fraction, Preprocessing, Settings
+from lesionforge.data.settings import Fraction, KeyedSettings, Preprocessing, Settings
 from lesionforge.ensemble.heads import HEADS
 from lesionforge.nets.settings import Backbone
 
 DecisionRule = Literal["balanced", "most_probable"]
-
-
-class KeyedSettings(Settings):
-    """Settings that are part of cache keys, for which they are dumped with a context."""
-
-    optional: ClassVar[tuple[str, ...]] = ()
-    """Settings that enter a key only once they are set, so that a new one retrains nothing."""
-
-    @model_serializer(mode="wrap")
-    def _without_unset(self, dump: SerializerFunctionWrapHandler, info: SerializationInfo) -> Any:
-        for_key = info.context is not None
-        unset = [name for name in self.optional if for_key and not getattr(self, name)]
-        return {name: value for name, value in dump(self).items() if name not in unset}
 
 
 class Training(KeyedSettings):

@@ -1,9 +1,12 @@
 """The transform bank. This is the only module that imports imgaug."""
 
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.random import Generator
 
 from lesionforge.data.errors import UserError
 from lesionforge.data.pixels.images import Pixels
@@ -42,7 +45,13 @@ def transform(images: Selection, settings: BankSettings, first_row: int = 0) -> 
 
 
 def _build(augmenters: Any, settings: BankSettings, size: int) -> Any:
+    """In the order in which light meets them: the skin, the lens, the sensor, the file."""
     # Seeded at creation: unseeded augmenters share one global generator between threads.
+    focus = augmenters.GaussianBlur(tuple(s * size / 256 for s in settings.blur_sigma), seed=0)
+    if settings.sharpen:
+        sharper = augmenters.Sharpen(alpha=(0.05, 0.4), lightness=1, seed=0)
+        focus = augmenters.Sometimes(settings.sharpen, sharper, focus, seed=0)
+    poor_jpeg = augmenters.JpegCompression((10, 60), seed=0)
     return augmenters.Sequential(
         [
             augmenters.Fliplr(settings.flip_horizontal, seed=0),
@@ -54,13 +63,51 @@ def _build(augmenters: Any, settings: BankSettings, size: int) -> Any:
                 mode="reflect" if settings.border == "reflect" else "constant",
                 seed=0,
             ),
+            *_artefacts(augmenters, settings),
             augmenters.Multiply(settings.multiply, seed=0),
             augmenters.LinearContrast(settings.contrast, seed=0),
-            augmenters.GaussianBlur(tuple(s * size / 256 for s in settings.blur_sigma), seed=0),
+            *_colours(augmenters, settings),
+            focus,
+            *_sometimes(augmenters, settings.compress, poor_jpeg),
             *(_extra(augmenters, name, options) for name, options in settings.extra.items()),
         ],
         seed=0,
     )
+
+
+def _artefacts(augmenters: Any, settings: BankSettings) -> Iterator[Any]:
+    from lesionforge.data.balancing import artefacts  # it needs OpenCV, as imgaug does
+
+    for share, draw in [
+        (settings.hair, artefacts.hair),
+        (settings.bubbles, artefacts.bubbles),
+        (settings.ruler, artefacts.ruler),
+        (settings.dark_corners, artefacts.dark_corners),
+        (settings.dark_ring, artefacts.dark_ring),
+    ]:
+        drawing = augmenters.Lambda(partial(_draw_on_each, draw), seed=0)
+        yield from _sometimes(augmenters, share, drawing)
+
+
+def _draw_on_each(
+    draw: Callable[[Pixels, Generator], Pixels], images: Pixels, random_state: Any, *_: object
+) -> Pixels:
+    return np.stack([draw(image, random_state.generator) for image in images])
+
+
+def _colours(augmenters: Any, settings: BankSettings) -> Iterator[Any]:
+    if change := settings.white_balance:
+        yield augmenters.Multiply((1 - change, 1 + change), per_channel=True, seed=0)
+    if change := settings.gamma:
+        yield augmenters.GammaContrast((1 / (1 + change), 1 + change), seed=0)
+    if change := settings.saturation:
+        yield augmenters.pillike.EnhanceColor((1 - change, 1 + change), seed=0)
+
+
+def _sometimes(augmenters: Any, share: float, augmenter: Any) -> Iterator[Any]:
+    """What is switched off takes no place in the bank, which would change the others' seeds."""
+    if share:
+        yield augmenters.Sometimes(share, augmenter, seed=0)
 
 
 def _extra(augmenters: Any, name: str, options: dict[str, Any]) -> Any:

@@ -34,10 +34,11 @@ def balanced_counts(real: pd.DataFrame, settings: BalanceSettings) -> pd.Series:
     return sizes * min(1, settings.max_images / sizes.sum())
 
 
-def bank_counts(real: pd.DataFrame, settings: BalanceSettings) -> pd.Series:
+def bank_counts(real: pd.DataFrame, settings: BalanceSettings, least: int = 0) -> pd.Series:
     odds = settings.bank_share / (1 - settings.bank_share)
     added = _lacking(real, settings) if settings.rare_only else odds
     sizes = balanced_counts(real, settings) * added
+    sizes *= max(1, least / max(1, sizes.sum()))
     return np.ceil(sizes.round(6) * min(1, settings.max_images / max(1, sizes.sum()))).astype(int)
 
 

@@ -16,7 +16,8 @@ def fill_bank(
     job: Job, train_path: Path, real_path: Path, bank: BankSettings, balance: dict[str, Any]
 ) -> None:
     training, store = read_frame(train_path), open_pool(real_path)
-    parents = choose_parents(training, bank_counts(training, BalanceSettings(**balance)), bank.seed)
+    counts = bank_counts(training, BalanceSettings(**balance), bank.least_images)
+    parents = choose_parents(training, counts, bank.seed)
     images = Selection.from_table({"real": store}, parents)
     digests = write_pool(
         job.out / "images.npy",

@@ -20,6 +20,7 @@ NOTHING = {
     "contrast": (1, 1),
     "blur_sigma": (0, 0),
 }
+CAMERA = [name for name in BankSettings.optional if name != "least_images"]
 
 
 def bank(**settings):
@@ -40,6 +41,25 @@ def test_with_every_transform_off_images_are_unchanged():
 def test_each_transform_acts_alone(name):
     changed = bank(**{key: value for key, value in NOTHING.items() if key != name}) != IMAGES
     assert changed.any(axis=(1, 2, 3)).mean() > 0.25
+
+
+@pytest.mark.parametrize("name", CAMERA)
+def test_each_change_of_camera_acts_alone_on_about_its_share(name):
+    share = (bank(**NOTHING, **{name: 0.5}) != IMAGES).any(axis=(1, 2, 3)).mean()
+    assert share > 0.9 if name in ("white_balance", "gamma", "saturation") else 0.35 < share < 0.65
+
+
+def test_a_bank_with_every_change_repeats_and_leaves_the_real_images_alone():
+    everything, before = dict.fromkeys(CAMERA, 0.5), IMAGES.copy()
+    later = transform(Selection.of(IMAGES[CHUNK:]), BankSettings(**everything), first_row=CHUNK)
+    assert np.array_equal(later, bank(**everything)[CHUNK:])
+    assert np.array_equal(before, IMAGES)
+
+
+def test_a_ring_darkens_the_corners_and_leaves_the_lesion():
+    ringed = bank(**NOTHING, dark_ring=1)
+    assert np.array_equal(ringed[:, 32:64, 32:64], IMAGES[:, 32:64, 32:64])
+    assert ringed[:, 0, 0].mean() < IMAGES[:, 0, 0].mean() / 4
 
 
 def test_only_the_black_border_leaves_black_corners():
