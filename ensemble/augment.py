@@ -33,7 +33,9 @@ def augment(images: Tensor, settings: AugmentSettings) -> Tensor:
 
 def mix_up(images: Tensor, labels: Tensor, classes: int, share: float) -> tuple[Tensor, Tensor]:
     """Blends this share of the images, and their targets, with their neighbours in the batch."""
-    targets = (labels[:, None] == torch.arange(classes, device=labels.device)).float()
+    targets = labels
+    if labels.ndim == 1:
+        targets = (labels[:, None] == torch.arange(classes, device=labels.device)).float()
     weight = (0.25 + _within(images, 0.25, 1)) * _chosen(images, share, 1)
     blended = torch.lerp(images, images.roll(1, 0), weight[..., None, None])
     targets = torch.lerp(targets, targets.roll(1, 0), weight)

@@ -16,19 +16,26 @@ from lesionforge.ensemble.intervals import (
 )
 from lesionforge.ensemble.metrics import Floats, Labels, class_auc, mean_of_defined
 
+Outputs = Mapping[str, Sequence[Floats]]
+"""For each arm, each seed's probabilities."""
+
 
 def choose_arm(
-    arms: Mapping[str, Sequence[Floats]], labels: Labels, groups: Labels, flagged: Collection[str]
+    sets: Mapping[str, Outputs], labels: Labels, groups: Labels, flagged: Collection[str]
 ) -> tuple[str, pd.DataFrame]:
     """Keep the control unless another arm clearly beats its macro AUC; also returns the evidence.
 
-    `arms` holds each seed's validation probabilities. A `flagged` arm cannot win.
+    Each of the named `sets` shows the validation images in one way, and the measure is the mean
+    over them. A `flagged` arm cannot win.
     """
     weights = group_weights(groups)
-    auc = {
-        arm: np.stack([mean_of_defined(class_auc(labels, seed, weights)) for seed in seeds])
-        for arm, seeds in arms.items()
-    }
+
+    def draws(seeds: Sequence[Floats]) -> Floats:
+        return np.stack([mean_of_defined(class_auc(labels, seed, weights)) for seed in seeds])
+
+    on_each = {name: {arm: draws(own[arm]) for arm in own} for name, own in sets.items()}
+    arms = list(next(iter(sets.values())))
+    auc = {arm: np.mean([own[arm] for own in on_each.values()], axis=0) for arm in arms}
     rivals = [arm for arm in arms if arm != CONTROL]
     counts = groups_by_class(labels, groups)
     effects = [paired_effect(auc[arm] - auc[CONTROL], counts, counted=False) for arm in rivals]
@@ -37,7 +44,8 @@ def choose_arm(
         for arm, effect, verdict in zip(rivals, effects, verdicts(effects), strict=True)
     ]
     table = pd.DataFrame(rows).reindex(columns=["arm", "change", "low", "high", "verdict"])
-    table.insert(1, "val_macro_auc", [auc[arm][:, 0].mean() for arm in table["arm"]])
+    for place, (name, own) in enumerate(on_each.items(), 1):
+        table.insert(place, f"{name}_macro_auc", [own[arm][:, 0].mean() for arm in table["arm"]])
     table["flagged"] = table["arm"].isin(flagged)
     winners = table[(table["verdict"] == HELPED) & ~table["flagged"]].sort_values("change")
     return (winners["arm"].iloc[-1] if len(winners) else CONTROL), table

@@ -24,8 +24,10 @@ _CHUNK = 256
 
 
 class Committee:
-    def __init__(self, members: Sequence[StoredMember], compute: Compute) -> None:
-        self.members, self._compute = members, compute
+    def __init__(
+        self, members: Sequence[StoredMember], compute: Compute, views: int | None = None
+    ) -> None:
+        self.members, self._compute, self._views = members, compute, views
         self._extractor = cache(lambda body, size: FeatureExtractor.load(body, size, compute))
 
     def outputs(self, images: Selection, on_done: OnDone = ignore_done) -> list[Floats]:
@@ -68,7 +70,7 @@ class Committee:
         if not member.bodies:
             network = self._network(member)
             speed_up_linear_layers(network.body)
-            return Predictor(network, self._compute)
+            return Predictor(network, self._compute, self._views)
         return FeatureMember.load(member.weights)
 
     def _network(self, member: StoredMember) -> Classifier:

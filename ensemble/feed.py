@@ -23,6 +23,8 @@ class TrainingSet:
     weights: NDArray[np.float64]
     late_weights: NDArray[np.float64]
     """Sampling weights for the second half of training."""
+    targets: NDArray[np.float32] | None = None
+    """A teacher's probabilities, which fine-tuning takes in place of the labels."""
 
     def schedule(self, steps: int, batch: int, seed: int) -> Tensor:
         """(steps, batch) rows. Batches are always full, however small the set."""
@@ -42,7 +44,8 @@ class Feed:
 
     def __init__(self, training: TrainingSet, rows: Tensor, size: int, device: torch.device):
         self._images, self._rows, self._device = training.images, rows, device
-        self._labels = torch.tensor(training.labels)[rows].to(device)
+        wanted = training.labels if training.targets is None else training.targets
+        self._labels = torch.tensor(wanted)[rows].to(device)
         self._resident = None
         if _has_room(device, len(training.images) * 3 * size**2):
             self._resident = load_resized(training.images, size).to(device)

@@ -96,3 +96,16 @@ def run(
     )
     metrics = folder / "metrics.json"
     return json.loads(metrics.read_bytes()) if metrics.exists() else None
+
+
+def distil(
+    run: AnyPath,
+    folder: AnyPath,
+    settings: Mapping[str, Any] | None = None,
+    scheduler: str | None = None,
+) -> None:
+    """Trains one small network on the run's ensemble, and exports it. `load` opens the folder."""
+    from lesionforge.pipeline.commands.distil import distil
+    from lesionforge.pipeline.settings.layers import as_assignments
+
+    print(distil(run, folder, as_assignments(settings or {}), scheduler))

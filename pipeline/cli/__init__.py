@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from lesionforge import __version__
 from lesionforge.data.errors import UserError
-from lesionforge.pipeline.cli import on_models, on_runs
+from lesionforge.pipeline.cli import on_models, on_runs, on_studies
 from lesionforge.pipeline.engine.startup import collect_garbage_seldom
 
 _ABOUT = "Balance skin-lesion images, train an ensemble, and report what each stage did."
@@ -49,6 +49,7 @@ def _parser() -> argparse.ArgumentParser:
 
     on_runs.add_commands(add_command)
     on_models.add_commands(add_command)
+    on_studies.add_commands(add_command)
     return parser
 
 

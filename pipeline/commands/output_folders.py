@@ -14,12 +14,16 @@ from lesionforge.data.writing import patiently
 _RESERVED_ON_WINDOWS = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 
 
+def require_free(folder: Path) -> None:
+    if folder.is_file() or not all(is_clutter(path.name) for path in folder.glob("*")):
+        raise UserError(f"{folder} already holds files. Give a new or empty folder.")
+
+
 @contextmanager
 def new_folder(folder: Path) -> Iterator[Path]:
     """A place to write in, whose content appears in `folder` only once it is whole."""
     folder = folder.resolve()
-    if folder.is_file() or not all(is_clutter(path.name) for path in folder.glob("*")):
-        raise UserError(f"{folder} already holds files. Give a new or empty folder.")
+    require_free(folder)
     folder.parent.mkdir(parents=True, exist_ok=True)
     beside = folder if folder.exists() else folder.parent  # it may be a mount, or the current one
     with tempfile.TemporaryDirectory(prefix=".unfinished.", dir=beside) as scratch:

@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from lesionforge.data.errors import UserError
 from lesionforge.pipeline.engine.cache import NOT_RUN_YET, Cache
 from lesionforge.pipeline.engine.console import Console
 from lesionforge.pipeline.engine.jobs import PUBLIC, Call, Job
-from lesionforge.pipeline.engine.publisher import Publisher
 from lesionforge.pipeline.engine.tasks import Task
 from lesionforge.pipeline.settings.config import ComputeSettings
 
@@ -27,7 +27,8 @@ class _Running:
 @dataclass
 class Dispatcher:
     cache: Cache
-    publisher: Publisher
+    publish: Callable[[Path], object]
+    """Gets each folder of public files."""
     console: Console
     compute: ComputeSettings
     start: Callable[[Call], Future[float]]
@@ -87,7 +88,7 @@ class Dispatcher:
             for work in running.values():
                 self.console.show_progress(work.task.name, work.job.progress_file)
                 if work.task.operation.publishes_while_running:
-                    self.publisher.publish(work.job.out / PUBLIC)
+                    self.publish(work.job.out / PUBLIC)
         return done
 
     def _finish(self, future: Future[float], work: _Running) -> UserError | None:
@@ -103,7 +104,7 @@ class Dispatcher:
             return error
         entry = self.cache.store(work.task, work.job.out)
         self.cache.remember([work.task])
-        self.publisher.publish(entry.folder / PUBLIC)
+        self.publish(entry.folder / PUBLIC)
         tell = self.console.say if seconds > 2 or entry.message else self.console.log
         tell(f"done   {work.task.name} in {seconds:.0f} s")
         if entry.message and not work.task.speaks_last:

@@ -1,7 +1,7 @@
 """The unit of caching: an operation, with its inputs and settings."""
 
 import pkgutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -104,3 +104,18 @@ class Task:
             else:
                 arguments[f"{name.replace(' ', '_')}_path"] = locate(source)
         return arguments
+
+
+def with_needs(goals: Iterable[Task]) -> list[Task]:
+    """These tasks and all that they need, each after those it needs."""
+    ordered: dict[Task, None] = {}
+
+    def add(task: Task) -> None:
+        if task not in ordered:
+            for need in task.needs:
+                add(need)
+            ordered[task] = None
+
+    for goal in goals:
+        add(goal)
+    return list(ordered)

@@ -13,12 +13,12 @@ from lesionforge.pipeline.plan.members import Member, in_fold
 from lesionforge.pipeline.settings.config import Config
 
 _SEEDS_A_FOLD = 1000
-_MEMBER_FILES = ("weights.safetensors", "val.npy", "test.npy", "curve.json", "summary.json")
+MEMBER_FILES = ("weights.safetensors", "val.npy", "test.npy", "curve.json", "summary.json")
 
 TRAIN_MEMBER = Operation(
-    "stages.members:train_member", stage="train", version=1, outputs=_MEMBER_FILES
+    "stages.members:train_member", stage="train", version=1, outputs=MEMBER_FILES
 )
-FIT_HEAD = Operation("stages.features:fit_head", stage="train", version=1, outputs=_MEMBER_FILES)
+FIT_HEAD = Operation("stages.features:fit_head", stage="train", version=1, outputs=MEMBER_FILES)
 PREPARE_POOL = Operation(
     "stages.features:prepare_pool", stage="train", version=1, outputs=("images.npy",)
 )

@@ -8,6 +8,7 @@ from typing import Any
 
 from lesionforge.pipeline.engine.tasks import Group, ImagesIn, Inputs, Operation, Output, Task
 from lesionforge.pipeline.plan.data_plan import DECODE_IMAGES, READ_LABELS
+from lesionforge.pipeline.plan.members import Member
 from lesionforge.pipeline.plan.training_plan import TrainingPlan, files_of
 from lesionforge.pipeline.settings.config import OutsideSet
 
@@ -74,14 +75,9 @@ class OutsidePlan:
     def scores(self) -> Task:
         training = self.training
         members = training.compared | training.trained
-        outputs: Group = {}
-        for member, task in members.items():
-            inputs = files_of({member: task}, "weights.safetensors")
-            inputs |= {"images": self.screened["images.json"], "pool": self._pool}
-            predicted = self._task(
-                f"predict with {member.name}", PREDICT_SET, inputs, {"member": member}
-            )
-            outputs[member.name] = predicted["outputs.npy"]
+        outputs: Group = {
+            member.name: self.outputs(member, task) for member, task in members.items()
+        }
         inputs = files_of(members) | {
             "outputs": outputs,
             "cases": self.screened["cases.json"],
@@ -93,6 +89,12 @@ class OutsidePlan:
         return self._task(
             "score", SCORE_SET, inputs, settings | {"means": training.config.train.means}
         )
+
+    def outputs(self, member: Member, task: Task) -> Output:
+        inputs = files_of({member: task}, "weights.safetensors")
+        inputs |= {"images": self.screened["images.json"], "pool": self._pool}
+        name = f"predict with {member.name}"
+        return self._task(name, PREDICT_SET, inputs, {"member": member})["outputs.npy"]
 
     @property
     def _pool(self) -> Output:

@@ -4,11 +4,11 @@ from functools import cached_property
 from pathlib import Path
 
 from lesionforge.data.balancing.sources import ADDED_SOURCES, Arm
-from lesionforge.pipeline.engine.tasks import Inputs, Operation, Task
-from lesionforge.pipeline.plan.members import Member, in_fold
+from lesionforge.pipeline.engine.tasks import Inputs, Operation, Output, Task
+from lesionforge.pipeline.plan.members import in_fold
 from lesionforge.pipeline.plan.outside_plan import OutsidePlan
 from lesionforge.pipeline.plan.supply import module_of
-from lesionforge.pipeline.plan.training_plan import TrainingPlan, files_of
+from lesionforge.pipeline.plan.training_plan import Members, TrainingPlan, files_of
 from lesionforge.pipeline.settings.resolve import PATH_KEYS
 
 CHECK_SHORTCUTS = Operation(
@@ -82,22 +82,33 @@ class ResultPlan:
 
     @cached_property
     def ensemble(self) -> Task:
-        inputs = files_of(self.training.trained, "val.npy", "test.npy")
-        inputs |= self.data.parts("val", "test")
+        val = self.data.split["val.json"]
+        return self.calibration("ensemble", self.training.trained, val)
+
+    def calibration(self, name: str, members: Members, val: Output) -> Task:
+        inputs = files_of(members, "val.npy", "test.npy") | {"val": val} | self.data.parts("test")
         inputs["malignant"] = self.data.names["malignant.json"]
-        settings = {"members": list(self.training.trained), "final_arm": self.training.final_arm}
+        settings = {"members": list(members), "final_arm": self.training.final_arm}
         settings |= self.config.model_dump(include={"decision", "sensitivity"})
-        return Task("ensemble", COMBINE, inputs, settings, after=(self.training.choice,))
+        return Task(name, COMBINE, inputs, settings, after=(self.training.choice,))
 
     @cached_property
     def mistakes(self) -> Task:
-        inputs = self._final("weights.safetensors", "test.npy") | {"real": self.data.real}
-        settings = {"members": self._final_members, "count": self.config.report.mistakes}
+        inputs = files_of(self.final_members, "weights.safetensors", "test.npy")
+        inputs |= self.data.parts("test") | {"deciders": self.ensemble["deciders.json"]}
+        inputs["real"] = self.data.real
+        settings = {"members": list(self.final_members), "count": self.config.report.mistakes}
         return Task("mistakes", PICTURE_MISTAKES, inputs, settings)
 
     @cached_property
     def model(self) -> Task:
-        inputs = self._final("weights.safetensors", "test.npy", "summary.json") | {
+        return self.description("model", self.final_members, self.ensemble)
+
+    def description(self, name: str, members: Members, calibration: Task, **more: Output) -> Task:
+        inputs = files_of(members, "weights.safetensors", "test.npy", "summary.json") | {
+            **self.data.parts("test"),
+            **more,
+            "deciders": calibration["deciders.json"],
             "usable": self.data.split["usable.json"],
             "findings": self.data.split["findings.json"],
             "near duplicates": self.data.near_duplicates["findings.json"],
@@ -105,10 +116,10 @@ class ResultPlan:
             "novelty": self.novelty["novelty.safetensors"],
             **self._photo_checks(photo_limits="limits.json", faults="test_faults.npy"),
         }
-        settings = {"members": self._final_members, "drawn": not self.config.data}
+        settings = {"members": list(members), "drawn": not self.config.data}
         settings |= self.config.model_dump(include={"image_size", "licence"})
         settings["precision"] = self.config.compute.precision
-        return Task("model", DESCRIBE_MODEL, inputs, settings)
+        return Task(name, DESCRIBE_MODEL, inputs, settings)
 
     @cached_property
     def outside(self) -> list[OutsidePlan]:
@@ -142,7 +153,9 @@ class ResultPlan:
             "real": self.data.real,
             "mistakes": self.mistakes["mistakes.json"],
         }
-        shown = self.config.model_dump(exclude={*PATH_KEYS, "compute", "outside"})
+        shown = self.config.model_dump(
+            exclude={*PATH_KEYS, "compute", "outside", "distil", "small_data"}
+        )
         settings = {
             "members": list(members),
             "final_arm": self.training.final_arm,
@@ -160,19 +173,15 @@ class ResultPlan:
         return list(max(recipes, key=lambda recipe: len(recipe.preprocess)).preprocess)
 
     @property
-    def _final_members(self) -> list[Member]:
-        return [member for member in self.training.trained if member.arm == self.training.final_arm]
+    def final_members(self) -> Members:
+        trained, arm = self.training.trained, self.training.final_arm
+        return {member: task for member, task in trained.items() if member.arm == arm}
 
     def _photo_checks(self, **files: str) -> Inputs:
         """These files as inputs, or none in a run that does not check photos."""
         if not self.config.check_photos:
             return {}
         return {name: self.photo_limits[file] for name, file in files.items()}
-
-    def _final(self, *files: str) -> Inputs:
-        members = {member: self.training.trained[member] for member in self._final_members}
-        deciders: Inputs = {"deciders": self.ensemble["deciders.json"]}
-        return files_of(members, *files) | self.data.parts("test") | deciders
 
 
 def _without_paths(settings: dict[str, object]) -> dict[str, object]:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection
 
 from lesionforge.pipeline.settings.config import LOOPS, Config
+from lesionforge.pipeline.settings.layers import Table, merged
 
 _PRESET_TRAINING_IMAGES = 7000
 _FEWEST_DOUBLINGS, _MOST_DOUBLINGS = -3, 2
@@ -18,7 +19,17 @@ def data_factor(training_images: int) -> float:
 def for_data(config: Config, training_images: int) -> Config:
     if config.budget_minutes:
         return config
-    return _scaled(config, data_factor(training_images), config.fit_to_data)
+    scaled = _scaled(config, data_factor(training_images), config.fit_to_data)
+    if not (name := small_data_table(config, training_images)):
+        return scaled
+    changes: Table = {k: v for k, v in config.small_data[name].items() if k in config.fit_to_data}
+    return Config.model_validate(merged(scaled.model_dump(), changes))
+
+
+def small_data_table(config: Config, training_images: int) -> str:
+    """The name of the smallest that is large enough. Empty if there is none."""
+    fitting = [name for name in config.small_data if training_images <= int(name)]
+    return min(fitting, key=int, default="")
 
 
 def for_budget(config: Config, factor: float) -> Config:
@@ -36,8 +47,8 @@ def _scaled(config: Config, factor: float, loops: Collection[str]) -> Config:
 
     table = config.model_dump()
     table["gan"]["total_kimg"] = max(0.001, round(config.gan.total_kimg * factor, 3))
-    table["compare"]["recipe"]["steps"] = steps(config.compare.recipe.steps)
-    table["train"]["recipe"]["steps"] = steps(config.train.recipe.steps)
+    for recipe in (table[loop]["recipe"] for loop in ("compare", "train", "distil")):
+        recipe["steps"] = steps(recipe["steps"])
     for own in [*table["train"]["per_backbone"].values(), *table["train"]["variants"].values()]:
         if "steps" in own:
             own["steps"] = steps(int(own["steps"]))

@@ -7,7 +7,7 @@ from functools import cached_property
 from lesionforge.data.balancing.sources import CONTROL, Arm
 from lesionforge.pipeline.engine.cache import Cache
 from lesionforge.pipeline.engine.storage import read_json
-from lesionforge.pipeline.engine.tasks import Group, Inputs, Operation, Task
+from lesionforge.pipeline.engine.tasks import Group, Inputs, Operation, Output, Task
 from lesionforge.pipeline.plan.data_plan import DataPlan
 from lesionforge.pipeline.plan.fold_plan import FoldPlan
 from lesionforge.pipeline.plan.member_plan import MemberPlan
@@ -17,6 +17,12 @@ from lesionforge.pipeline.settings.config import Config
 Members = dict[Member, Task]
 
 CHOOSE_ARM = Operation("stages.arms:choose", stage="compare", version=1, outputs=("choice.json",))
+CHANGE_CAMERAS = Operation(
+    "stages.other_cameras:change_cameras", stage="compare", version=1, outputs=("images.npy",)
+)
+PREDICT_POOL = Operation(
+    "stages.pool_outputs:predict_pool", stage="compare", version=1, outputs=("outputs.npy",)
+)
 
 
 class TrainingPlan:
@@ -41,6 +47,8 @@ class TrainingPlan:
     @cached_property
     def choice(self) -> Task:
         inputs = files_of(self.compared, "val.npy") | self.data.parts("val")
+        if self.config.compare.other_cameras:
+            inputs["other_cameras"] = self._outputs_under_other_cameras()
         settings = {"members": list(self.compared)}
         return Task("choose arm", CHOOSE_ARM, inputs, settings, changes_plan=True)
 
@@ -78,6 +86,22 @@ class TrainingPlan:
     def final_arm(self) -> Arm:
         arms = [member.arm for member in self.trained]
         return self.chosen_arm if self.chosen_arm in arms and self.chosen_arm else arms[-1]
+
+    def prediction(self, name: str, member: Member, task: Task, pool: Output, **more: int) -> Task:
+        inputs = files_of({member: task}, "weights.safetensors") | {"pool": pool}
+        settings = {"member": member, **self.config.compute.arithmetic, **more}
+        return Task(name, PREDICT_POOL, inputs, settings)
+
+    def _outputs_under_other_cameras(self) -> Group:
+        pools, outputs = {}, Group()
+        for number, fold in self.folds.items():
+            inputs: Inputs = {"val": fold.val, "real": self.data.real}
+            pools[number] = fold.fold.task("other cameras", CHANGE_CAMERAS, inputs, {})
+        for member, task in self.compared.items():
+            pool = pools[member.fold]["images.npy"]
+            predicted = self.prediction(f"other cameras for {member.name}", member, task, pool)
+            outputs[f"{member.name} other cameras"] = predicted["outputs.npy"]
+        return outputs
 
     def _trained(self, member: Member) -> Task:
         train = self.config.train

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from lesionforge.pipeline.engine.cache import Cache
 from lesionforge.pipeline.engine.storage import read_json
-from lesionforge.pipeline.engine.tasks import Task
+from lesionforge.pipeline.engine.tasks import Task, with_needs
 from lesionforge.pipeline.plan.data_plan import DataPlan
 from lesionforge.pipeline.plan.fold_plan import FoldPlan
 from lesionforge.pipeline.plan.gate_plan import GatePlan
@@ -34,23 +34,10 @@ class Plan:
     @cached_property
     def tasks(self) -> list[Task]:
         """Each after those it needs. Gated sources are early: their chains are the longest."""
-        ordered: dict[Task, None] = {}
-
-        def add(task: Task) -> None:
-            if task not in ordered:
-                for need in task.needs:
-                    add(need)
-                ordered[task] = None
-
-        for task in [
-            self.data.names,
-            self.data.near_duplicates,
-            *self.reviews,
-            self.results.report,
-            self.results.model,
-        ]:
-            add(task)
-        return list(ordered)
+        data, results = self.data, self.results
+        return with_needs(
+            [data.names, data.near_duplicates, *self.reviews, results.report, results.model]
+        )
 
     @property
     def gates(self) -> list[GatePlan]:

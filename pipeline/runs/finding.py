@@ -1,6 +1,7 @@
 """Finding the model that a path stands for."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from lesionforge.data.errors import UserError
@@ -30,18 +31,20 @@ def last_model(run: Run) -> ModelFiles | None:
     plan = run.plan()
     current = run.cache.entry(task := plan.results.model)
     if entry := current or run.cache.last_entry(task):
-        description = read_json(entry.folder / DESCRIPTION)
-        members = [StoredMember.from_json(m, run.cache.folder) for m in description["members"]]
-        if all(run.cache.entry_at(file.parent.name) for member in members for file in member.files):
+        files = model_in(entry.folder, run)
+        if all(run.cache.entry_at(file.parent.name) for m in files.members for file in m.files):
             store = run.cache.entry(plan.data.store) or run.cache.last_entry(plan.data.store)
             copies = run.cache.entry(plan.data.copies)
-            return ModelFiles(
-                entry.folder,
-                description,
-                members,
-                run.config,
+            return replace(
+                files,
                 is_current=current is not None,
                 store=store.folder / plan.data.real.file if store else None,
                 fingerprints=copies.folder if copies else None,
             )
     return None
+
+
+def model_in(cache_entry: Path, run: Run) -> ModelFiles:
+    description = read_json(cache_entry / DESCRIPTION)
+    members = [StoredMember.from_json(m, run.cache.folder) for m in description["members"]]
+    return ModelFiles(cache_entry, description, members, run.config)

@@ -16,7 +16,7 @@ from lesionforge.pipeline.engine.console import Console
 from lesionforge.pipeline.engine.jobs import Job
 from lesionforge.pipeline.engine.storage import digest_of, read_notes, write_json
 from lesionforge.pipeline.engine.tasks import Task
-from lesionforge.pipeline.plan.sizing import data_factor, for_budget
+from lesionforge.pipeline.plan.sizing import data_factor, for_budget, small_data_table
 from lesionforge.pipeline.plan.whole_plan import Plan
 from lesionforge.pipeline.runs import preflight
 from lesionforge.pipeline.runs.forecast import Forecast, loop_of
@@ -41,20 +41,16 @@ class Preparation:
         config = self.plan.config
         if config.budget_minutes:
             return self._fit_budget()
-        self._check(todo)
-        images = self.plan.sizes.get("train", 1)
-        factor = data_factor(images)
-        if factor != 1 and any(loop_of(t) for t in todo if t.stage in config.fit_to_data):
-            self.console.say(
-                f"For {images:,} training images: {factor:g} times the preset's steps."
-            )
+        self.check(todo)
+        if any(loop_of(task) for task in todo if task.stage in config.fit_to_data):
+            self._say_how_sized(self.plan.sizes.get("train", 1))
         return None
 
     def watch(self, todo: Sequence[Task], running: Mapping[str, Job]) -> None:
         if self._time_left:
             self._time_left.watch(todo, running)
 
-    def _check(self, tasks: Sequence[Task]) -> None:
+    def check(self, tasks: Sequence[Task]) -> None:
         settings = [part for task in tasks for part in task.settings.values()]
         parts = [part.judge if isinstance(part, GateSettings) else part for part in settings]
         networks = list(dict.fromkeys(p for p in parts if isinstance(p, Backbone | GanSettings)))
@@ -77,6 +73,14 @@ class Preparation:
             f"Preset {config.preset}, on {hardware.device} in {config.compute.precision}, "
             f"{self.at_once} at a time."
         )
+
+    def _say_how_sized(self, images: int) -> None:
+        if name := small_data_table(self.plan.config, images):
+            self.console.say(f"For {images:,} training images: the settings of small_data.{name}.")
+        elif (factor := data_factor(images)) != 1:
+            self.console.say(
+                f"For {images:,} training images: {factor:g} times the preset's steps."
+            )
 
     def _side_by_side(self, calls: Sequence[Callable[[], Result]]) -> list[Result]:
         futures: list[Future[Result]] = []
@@ -102,7 +106,7 @@ class Preparation:
     def _fit_budget(self) -> Config:
         config = self.plan.config
         tasks = [task for task in self.plan.tasks if task.stage not in ("ingest", "split")]
-        self._check(tasks)
+        self.check(tasks)
         forecast = self._forecast(tasks)
         factor = forecast.factor_for(tasks, config.budget_minutes)
         if factor < _SMALLEST_FACTOR:

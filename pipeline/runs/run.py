@@ -134,7 +134,7 @@ class Run:
                 stack.enter_context(workers.sharing(self.folder.path))
                 at_once = workers.side_by_side(self.config.compute)
                 dispatcher = Dispatcher(
-                    self.cache, publisher, console, self.config.compute, workers.start
+                    self.cache, publisher.publish, console, self.config.compute, workers.start
                 )
                 # Mistakes in the data show within seconds, so they come before any download.
                 reading = partial(self._todo, set(stages) & {"ingest", "split"})

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 from pydantic import Field, TypeAdapter, field_validator
 
@@ -11,6 +11,7 @@ from lesionforge.data.errors import UserError
 from lesionforge.data.settings import (
     BalanceSettings,
     BankSettings,
+    KeyedSettings,
     LabelSettings,
     Settings,
     Several,
@@ -21,7 +22,6 @@ from lesionforge.ensemble.settings import (
     AugmentSettings,
     DecisionRule,
     FeatureRecipe,
-    KeyedSettings,
     Recipe,
     Training,
 )
@@ -29,16 +29,21 @@ from lesionforge.gan.settings import GanSettings, GateSettings
 from lesionforge.nets.hub import is_hub_name
 from lesionforge.nets.settings import Device, Precision
 
-LoopName = Literal["gan", "compare", "train"]
-LOOPS = get_args(LoopName)
+LoopName = Literal["gan", "compare", "train", "distil"]
+LOOPS = ("gan", "compare", "train")
+"""Those of the run itself."""
 _NAMES = TypeAdapter(Several[str])
 
 
-class CompareSettings(Settings):
+class CompareSettings(KeyedSettings):
+    optional = ("other_cameras",)
+
     arms: Several[Arm] = list(ARMS)
     """The arms to compare. `resample`, the control, is always among them. `[]`: no comparison."""
     seeds: Several[int] = Field([0, 1, 2], min_length=1)
     """With fewer than three, differences are shown but no arm can displace `resample`."""
+    other_cameras: bool = False
+    """Choose by the mean of two macro AUCs: on validation, and on it under changes of camera."""
     recipe: Recipe = Recipe(model="mobilenetv3_small")
     """The cheap backbone on which the arms are compared."""
 
@@ -90,6 +95,30 @@ class TrainSettings(KeyedSettings):
         ]
         shared = recipe.model_dump(include={"size", "preprocess"})
         return FeatureRecipe.model_validate({"head": head, "backbones": named, **shared})
+
+
+class DistilSettings(Settings):
+    recipe: Recipe = Recipe(
+        model="mobilenetv3",
+        size=192,
+        start_size=128,
+        steps=3000,
+        train_depthwise=False,
+        checks=3,
+        views=1,
+    )
+    """The student of `lesionforge distil`. It starts from the ensemble's member of its kind."""
+    passes: float = Field(4, ge=1)
+    """How often the student sees each image that the ensemble has labelled for it."""
+    temperature: float = Field(2, ge=1)
+    """How much the ensemble's probabilities are softened for it."""
+
+    @field_validator("recipe")
+    @classmethod
+    def _learns_from_lessons(cls, recipe: Recipe) -> Recipe:
+        if recipe.frozen_steps:
+            raise ValueError("frozen_steps must be 0, because a student learns in all its layers")
+        return recipe
 
 
 class PaperSettings(Settings):
@@ -149,6 +178,8 @@ class Config(Settings):
     """Side at which images are stored, in pixels."""
     fit_to_data: Several[LoopName] = []
     """Stages whose steps are meant for 7,000 training images, and scale with the data's size."""
+    small_data: dict[str, dict[LoopName, dict[str, Any]]] = {}
+    """For at most so many training images, other settings of the stages in `fit_to_data`."""
     budget_minutes: float = Field(0, ge=0)
     """Scale all steps so that a whole run takes about this long here. The steps are then saved."""
     decision: DecisionRule = "balanced"
@@ -174,9 +205,17 @@ class Config(Settings):
     augment: AugmentSettings = AugmentSettings()
     compare: CompareSettings = CompareSettings()
     train: TrainSettings = TrainSettings()
+    distil: DistilSettings = DistilSettings()
     report: ReportSettings = ReportSettings()
     paper: PaperSettings = PaperSettings()
     compute: ComputeSettings = ComputeSettings()
+
+    @field_validator("small_data")
+    @classmethod
+    def _named_by_counts(cls, tables: dict[str, Any]) -> dict[str, Any]:
+        if not all(map(str.isdecimal, tables)):
+            raise ValueError("name each table with a number of training images")
+        return tables
 
     @field_validator("outside")
     @classmethod

@@ -18,7 +18,7 @@ The defaults below are those before a preset changes them; a run's `config.toml`
 _SHARED: dict[str, type[Settings]] = {
     "`outside.NAME`, which also has a `labels` of its own": OutsideSet,
     "Naming a network: in `gan`, `gate`, `compare.recipe` and `train.per_backbone.NAME`": Backbone,
-    "Training: `train.recipe`, `compare.recipe`, `train.per_backbone.NAME`": Training,
+    "Training: each `recipe`, and `train.per_backbone.NAME`": Training,
 }
 
 

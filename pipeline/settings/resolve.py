@@ -19,6 +19,7 @@ from lesionforge.pipeline.settings.layers import (
 )
 from lesionforge.pipeline.settings.machine import Defaults, defaults
 from lesionforge.pipeline.settings.per_backbone import refuse_unused_entries
+from lesionforge.pipeline.settings.small_data import giving_way
 
 PRESETS = Path(__file__).parent / "presets"
 _KEPT_UNDER_A_NEW_PRESET: tuple[str, ...] = (*PATH_KEYS, "labels", "split", "compute")
@@ -48,9 +49,14 @@ def resolve(
     preset = preset or base.get("preset", "")
     of_preset, start = _read_preset(preset) if str(preset) in _presets() else {}, base
     for layer in layers:
+        if layer.is_saved_run:  # what the preset has gained since is no part of that run
+            base = merged(_defaults(), {k: base[k] for k in _KEPT_UNDER_A_NEW_PRESET if k in base})
+        base = giving_way(base, layer.table)
         base = _with_steps_fixed(_without_shadowing(base, layer.table), layer.table)
         base = layer.over(base, of_preset)
     config = _validated(base | {"preset": preset})
+    for changes in config.model_dump()["small_data"].values():
+        _validated(merged(base, changes))
     refuse_unused_entries(config, layers, start, of_preset)
     _refuse_unknown_variant_targets(config)
     compute = config.compute
@@ -110,7 +116,9 @@ def _read_preset(name: object) -> Table:
     presets = _presets()
     if str(name) not in presets:
         raise UserError(f"There is no preset '{name}'. Choose one of {', '.join(presets)}.")
-    return read_toml(presets[str(name)])
+    own = read_toml(presets[str(name)])
+    shared = [read_toml(PRESETS / "parts" / f"{part}.toml") for part in own.pop("parts", [])]
+    return merged({}, *shared, own)
 
 
 def _without_shadowing(base: Table, layer: Table) -> Table:

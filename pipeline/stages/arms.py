@@ -7,8 +7,7 @@ from typing import Any
 from lesionforge.data.balancing.sources import CONTROL, Arm, sources_with_stand_ins
 from lesionforge.data.balancing.training_sets import build_training_set
 from lesionforge.data.settings import BalanceSettings
-from lesionforge.ensemble.choice import choose_arm
-from lesionforge.ensemble.metrics import Floats
+from lesionforge.ensemble.choice import Outputs, choose_arm
 from lesionforge.pipeline.engine.frames import (
     group_numbers,
     label_numbers,
@@ -20,6 +19,8 @@ from lesionforge.pipeline.engine.jobs import Job
 from lesionforge.pipeline.engine.storage import write_json
 from lesionforge.pipeline.plan.members import Member
 from lesionforge.pipeline.report.member_results import MemberResults, grouped
+
+_SET_NAMES = {"val": "Validation macro AUC", "other_cameras": "Under changes of camera"}
 
 
 def weigh_images(
@@ -33,18 +34,33 @@ def weigh_images(
 
 
 def choose(
-    job: Job, member_files: Mapping[str, Path], val_path: Path, members: list[Member]
+    job: Job,
+    member_files: Mapping[str, Path],
+    val_path: Path,
+    members: list[Member],
+    other_cameras: Mapping[str, Path] | None = None,
 ) -> None:
     if not members:
         write_json(job.out / "choice.json", {"arm": CONTROL, "evidence": []})
         return
     results, validation = MemberResults(member_files, members), read_frame(val_path)
-    probabilities: dict[str, list[Floats]] = {
+    sets = {"val": _by_arm_and_seed(results)}
+    if other_cameras:
+        changed = {f"{m.name} val.npy": other_cameras[f"{m.name} other cameras"] for m in members}
+        sets["other_cameras"] = _by_arm_and_seed(MemberResults(changed, members))
+    labels = label_numbers(validation, results.classes)
+    arm, evidence = choose_arm(sets, labels, group_numbers(validation), results.flagged)
+    write_json(job.out / "choice.json", {"arm": arm, "evidence": records(evidence)})
+    lines = []
+    for name in sets:
+        auc = evidence.set_index("arm")[f"{name}_macro_auc"]
+        scores = ", ".join(f"{each} {value:.3f}" for each, value in auc.items())
+        lines.append(f"{_SET_NAMES[name]}: {scores}.")
+    job.say(*lines, f"Chosen: {arm}.")
+
+
+def _by_arm_and_seed(results: MemberResults) -> Outputs:
+    return {
         arm: [results.mean(folds, "val") for folds in grouped(own, lambda m: m.seed).values()]
         for arm, own in results.by_arm.items()
     }
-    labels = label_numbers(validation, results.classes)
-    arm, evidence = choose_arm(probabilities, labels, group_numbers(validation), results.flagged)
-    write_json(job.out / "choice.json", {"arm": arm, "evidence": records(evidence)})
-    scores = ", ".join(f"{row.arm} {row.val_macro_auc:.3f}" for row in evidence.itertuples())
-    job.say(f"Validation macro AUC: {scores}.", f"Chosen: {arm}.")

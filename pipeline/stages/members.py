@@ -4,13 +4,15 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from lesionforge.data.pixels.selection import Selection
 from lesionforge.data.pixels.store import open_pool
-from lesionforge.ensemble.classifier import Predictor, save_classifier
+from lesionforge.ensemble.classifier import Classifier, Predictor, save_classifier
 from lesionforge.ensemble.feed import TrainingSet
 from lesionforge.ensemble.finetune import Validation, fit
 from lesionforge.ensemble.settings import AugmentSettings, Recipe
+from lesionforge.nets.device import Compute
 from lesionforge.nets.settings import Precision
 from lesionforge.pipeline.engine.frames import classes_of, label_numbers, read_frame, write_frame
 from lesionforge.pipeline.engine.jobs import Job
@@ -52,19 +54,32 @@ def train_member(
         checkpoints.saved,
         checkpoints,
     )
+    parts = {"val": validation.images, "test": Selection.from_table(opened, test)}
+    store_member(job, model, curve, checkpoints.seconds, parts, compute)
+
+
+def store_member(
+    job: Job,
+    model: Classifier,
+    curve: pd.DataFrame,
+    seconds: float,
+    parts: Mapping[str, Selection],
+    compute: Compute,
+) -> None:
+    """Its weights, how it was trained, and its probabilities for each of `parts`."""
     summary = {
-        "model": recipe.timm_name,
-        "weights": recipe.start,
-        "size": recipe.size,
+        "model": model.recipe.timm_name,
+        "weights": model.recipe.start,
+        "size": model.recipe.size,
         "steps": int(curve["step"].iloc[-1]),
         "parameters": sum(parameter.numel() for parameter in model.parameters()),
-        "seconds": checkpoints.seconds,
+        "seconds": seconds,
     }
     save_classifier(model, job.out / "weights.safetensors")
     write_frame(curve, job.out / "curve.json")
     write_json(job.out / "summary.json", summary)
 
     predictor = Predictor(model, compute)
-    count = job.counter(len(val) + len(test), "predicting")
-    for name, part in {"val": val, "test": test}.items():
-        np.save(job.out / f"{name}.npy", predictor(Selection.from_table(opened, part), count))
+    count = job.counter(sum(map(len, parts.values())), "predicting")
+    for name, images in parts.items():
+        np.save(job.out / f"{name}.npy", predictor(images, count))

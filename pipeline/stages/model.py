@@ -112,6 +112,7 @@ def describe_model(
     precision: Precision,
     photo_limits_path: Path | None = None,
     faults_path: Path | None = None,
+    comparison_path: Path | None = None,
 ) -> None:
     """Everything that an export holds, except the members' weights."""
     results, usable = MemberResults(member_files, members), read_frame(usable_path)
@@ -138,6 +139,7 @@ def describe_model(
     summaries = [vars(m) | read_json(results.file(m, "summary.json")) for m in members]
     findings = read_json(findings_path)
     findings["look_alikes_across"] = read_json(near_duplicates_path)["crossing"]
+    findings["comparison"] = comparison_path.read_text("utf-8") if comparison_path else ""
     faults = np.load(faults_path) if faults_path else None
     write_card(
         job.out / CARD,

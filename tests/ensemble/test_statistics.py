@@ -134,7 +134,19 @@ def test_two_agreeing_cases_prove_nothing():
 def test_resample_stays_unless_an_eligible_arm_clearly_beats_it(skill, seeds, flagged, chosen):
     arms = {"resample": [model(1, n) for n in range(seeds)]}
     arms["gan"] = [model(skill, 10 + n) for n in range(seeds)]
-    assert choose_arm(arms, LABELS, GROUPS, flagged)[0] == chosen
+    assert choose_arm({"val": arms}, LABELS, GROUPS, flagged)[0] == chosen
+
+
+def test_an_arm_that_only_holds_up_under_other_cameras_is_chosen():
+    def arms(control, bank):
+        skills = {"resample": control, "bank": bank}
+        return {arm: [model(skill, n) for n in range(3)] for arm, skill in skills.items()}
+
+    sets = {"val": arms(2, 2), "other_cameras": arms(0.5, 2)}
+    chosen, evidence = choose_arm(sets, LABELS, GROUPS, [])
+    both = evidence[["val_macro_auc", "other_cameras_macro_auc"]].mean(axis=1)
+    assert (chosen, evidence["change"][1]) == ("bank", pytest.approx(both[1] - both[0]))
+    assert choose_arm({"val": sets["val"]}, LABELS, GROUPS, [])[0] == "resample"
 
 
 def test_calibration_leaves_in_a_mix_that_the_model_did_not_learn():
