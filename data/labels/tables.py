@@ -43,14 +43,21 @@ def read_cells(name: str, content: bytes) -> pd.DataFrame:
     return cells.set_axis(range(cells.shape[1]), axis=1).reset_index(drop=True)
 
 
-def read_named_columns(path: Path, columns: Collection[str]) -> pd.DataFrame:
-    """A table whose header, wherever it stands, must hold `columns`."""
+def read_named_columns(
+    path: Path, columns: Collection[str], optional: Collection[str] = ()
+) -> pd.DataFrame:
+    """A table whose header, wherever it stands, must hold `columns`.
+
+    An `optional` column that it lacks is empty.
+    """
     cells = read_cells(path.name, path.read_bytes())
     for position, row in enumerate(cells.head(50).itertuples(index=False)):
         names = [column_key(cell) for cell in row]
         if all(names.count(column) == 1 for column in columns):
-            table = cells.iloc[position + 1 :].set_axis(names, axis=1)[list(columns)]
-            return _unescape(table[(table != table.columns).any(axis=1)])
+            present = [*columns, *(name for name in optional if names.count(name) == 1)]
+            table = cells.iloc[position + 1 :].set_axis(names, axis=1)[present]
+            table = _unescape(table[(table != table.columns).any(axis=1)])
+            return table.reindex(columns=[*columns, *optional], fill_value="")
     raise UserError(f"{path} needs a header with the columns {','.join(columns)}, once each.")
 
 

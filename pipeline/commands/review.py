@@ -24,9 +24,21 @@ def review(run_folder: AnyPath, decisions: AnyPath | None = None) -> None:
     if file:
         with run.folder.claimed():
             samples = pd.concat(read_frame(entry.folder / "scores.json") for entry in judged)
-            held = apply(file, run.folder.decisions, samples)
-        print(f"Recorded. {len(held):,} decisions now override the gate.")
+            applied = apply(file, run.folder.decisions, samples)
+        print(f"Recorded. {applied.holding:,} decisions now override the gate.")
+        if applied.outdated:
+            print(
+                f"Passed over: {applied.outdated:,} that were applied before and have been changed "
+                "since. To bring one back, decide it again on the current page."
+            )
+    report = run.folder.path / "report.html"
+    had_report = report.exists()
     with local_workers() as workers:
         Run.open(run.folder.path).execute(workers, until="gate")
+    if had_report and not report.exists():
+        print(
+            "The report was taken down, since it no longer holds for the kept samples. "
+            f"For a new one: lesionforge --out {folder}"
+        )
     if not file:
         print(f"To record decisions saved there: lesionforge review {folder} --apply FILE")

@@ -5,12 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
+from lesionforge.data.balancing.sources import source_named
 from lesionforge.data.labels.tables import write_for_users
 from lesionforge.data.pixels.store import open_pool
 from lesionforge.gan.selection import kept
 from lesionforge.pipeline.engine.frames import read_frame, records, write_frame
 from lesionforge.pipeline.engine.jobs import Job
 from lesionforge.pipeline.engine.storage import read_json, write_json
+from lesionforge.pipeline.review.decisions import history as applied_so_far
 from lesionforge.pipeline.review.decisions import stored
 
 
@@ -31,6 +33,8 @@ def keep_samples(job: Job, scores_path: Path, verdicts_path: Path, decisions_pat
     write_frame(samples[samples["kept"]][columns], job.out / "kept.json")
     write_frame(verdicts, job.out / "verdicts.json")
     write_json(job.out / "decisions.json", records(decisions))
+    counts = applied_so_far(decisions_path, generator).value_counts(["scope", "name"], sort=False)
+    write_json(job.out / "applications.json", records(counts.reset_index()))
     shown = samples.drop(
         columns=["digest", "parent", "row", "nearest_row", "orientation", "spread_rank"]
     )
@@ -44,7 +48,7 @@ def keep_samples(job: Job, scores_path: Path, verdicts_path: Path, decisions_pat
         + (f" Review says: {row.review}." if row.review else "")
         for row in verdicts.itertuples()
     ]
-    others = [path for path in decisions_path.glob("*.csv") if path.stem != generator]
+    others = [path for path in decisions_path.glob("generator_*.csv") if path.stem != generator]
     if others and not job.public_folder:  # with folds, each has its own generator
         lines.append("Decisions about another generator's samples are stored, and do not apply.")
     job.say(*lines)
@@ -57,18 +61,30 @@ def write_page(
     pool_path: Path,
     real_path: Path,
     decided_path: Path,
+    applications_path: Path,
     history: Mapping[str, Path],
+    train_path: Path,
     drawn: bool,
+    source: str,
+    stand_in_path: Path | None = None,
+    stand_in_pool_path: Path | None = None,
 ) -> None:
-    from lesionforge.pipeline.review.page import History, write_review_page  # this needs torch
+    from lesionforge.pipeline.review import page  # this needs torch
 
-    write_review_page(
+    real, pairs = open_pool(real_path), []
+    if stand_in_path and stand_in_pool_path:
+        made, pool = read_frame(stand_in_path), open_pool(stand_in_pool_path)
+        pairs = page.beside_parents(made, pool, read_frame(train_path), real)
+    snapshots = []
+    if history:
+        snapshots = page.over_training(read_frame(history["snapshots"]), np.load(history["sheets"]))
+    page.write_review_page(
         job.public("review.html"),
-        read_frame(scores_path),
+        page.samples_of(read_frame(scores_path), open_pool(pool_path), real),
         read_frame(verdicts_path),
-        open_pool(pool_path),
-        open_pool(real_path),
-        read_json(decided_path),
-        History(read_frame(history["snapshots"]), np.load(history["sheets"])) if history else None,
-        drawn,
+        {"applied": read_json(decided_path), "applications": read_json(applications_path)},
+        snapshots=snapshots,
+        pairs=pairs,
+        drawn=drawn,
+        source=source_named(source),
     )

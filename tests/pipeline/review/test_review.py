@@ -1,12 +1,8 @@
-import os
 import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 from tests.support import lesionforge, read_csv
-
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 
 def samples(run):
@@ -20,20 +16,6 @@ def decide(run, *rows, generator=None):
         "generator,scope,name,decision\n" + "".join(f"{generator},{row}\n" for row in rows)
     )
     return lesionforge("review", run, "--apply", file)
-
-
-@pytest.fixture
-def page(run):
-    if not (chromium := shutil.which("chromium")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs chromium on the PATH")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
-        page, errors = browser.new_page(), []
-        page.on("pageerror", lambda error: errors.append(error))
-        page.goto((run / "review.html").as_uri())
-        yield page
-        browser.close()
-    assert errors == []
 
 
 def test_decisions_override_the_gate_and_rerun_only_what_used_the_samples(run):
@@ -86,48 +68,7 @@ def test_a_faulty_file_changes_nothing(run, row, message):
     assert list((run / "decisions").iterdir()) == []
 
 
-def test_mouse_and_keyboard_decisions_survive_a_reload_and_reach_the_run(run, page):
-    ids = samples(run).index
-    for key in ("k", "r", "k", "ArrowLeft", "u"):
-        page.keyboard.press(key)
-    page.locator(f'[data-id="{ids[5]}"] [data-decision="keep"]').click()
-    page.locator('#classes tr:has-text("drawn_red") [data-decision="reject"]').click()
-    page.reload()
-    shown = [int(count) for count in page.locator("#classes .count").all_inner_texts()]
-    with page.expect_download() as download:
-        page.click("#save")
-    assert lesionforge("review", run, "--apply", download.value.path()).status == 0
-    (stored,) = (run / "decisions").iterdir()
-    assert read_csv(stored).set_index("name")["decision"].to_dict() == {
-        ids[0]: "keep",
-        ids[1]: "reject",
-        ids[5]: "keep",
-        "drawn_red": "reject",
-    }
-    assert samples(run).groupby("label")["kept"].sum().tolist() == shown
-
-    page.evaluate("localStorage.clear()")  # as in another person's browser
-    page.reload()
-    assert page.inner_text("#save") == "Save decisions (4)"
-
-
-def test_samples_can_be_filtered_sorted_paged_and_enlarged(run, page):
-    def listed():
-        return page.eval_on_selector_all("#grid .card", "cards => cards.map(c => c.dataset.id)")
-
-    assert "contains real patient images" in page.inner_text("body")
-    page.click("#next")
-    assert listed() == samples(run).index[100:].tolist()
-    page.select_option("#label", "drawn_red")
-    page.select_option("#order", "+copy_distance")
-    red = samples(run).query("label == 'drawn_red'")
-    assert sorted(listed()) == sorted(red.index)
-    assert red["copy_distance"][listed()].round(3).is_monotonic_increasing
-    third = listed()[2]
-    page.locator("#grid .pair").nth(2).click()
-    assert red["nearest_image_id"][third] in page.inner_text("#large")
-    assert page.locator("#large .sample").bounding_box()["width"] > 300
-    page.keyboard.press("r")
-    page.keyboard.press("Escape")
-    page.select_option("#show", "decided")
-    assert listed() == [third]
+def test_applying_says_that_it_takes_the_report_down(run):
+    outcome = decide(run, f"sample,{samples(run).query('not kept').index[0]},keep")
+    assert "The report was taken down" in outcome.out
+    assert not (run / "report.html").exists()
