@@ -15,14 +15,13 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.arm_effects import arm_effects, effects_of_ways
+from benchmarks.gate_checks import report_gate
 from lesionforge.data.pixels.images import Pixels
 from lesionforge.data.pixels.selection import Selection
 from lesionforge.data.pixels.store import open_pool
 from lesionforge.data.sampling import cap_per_class
-from lesionforge.gan.gate import COPY, run_gate
 from lesionforge.gan.judge import RealImages
 from lesionforge.gan.quality import variety
-from lesionforge.nets.batches import load_resized, oriented
 from lesionforge.nets.device import Compute
 from lesionforge.nets.features import FeatureExtractor, Features
 from lesionforge.nets.logistic import logistic_regression
@@ -35,7 +34,7 @@ from lesionforge.pipeline.workers.local import local_workers
 
 # Neither the discriminator, nor the snapshot choice, nor the gate uses this network.
 OUTSIDER = Backbone(model="resnet18.a1_in1k")
-REAL_PER_CLASS, SAMPLES_PER_CLASS, DRAWS, PLANTED = 500, 200, 5, 200
+REAL_PER_CLASS, SAMPLES_PER_CLASS, DRAWS = 500, 200, 5
 
 
 def main() -> None:
@@ -68,7 +67,7 @@ def main() -> None:
     summary = read_json(path(gan_training(plan.first_fold.fold)["summary.json"]))
     print(f"\nGAN training: {summary['seconds']:.0f} s")
     report_quality(generated, label_numbers(samples, classes), train, val, classes)
-    report_copies(run, train, val, classes)
+    report_gate(run.config, train, val, classes)
     print("\nChange from resample on validation, with 95% intervals over groups and seeds")
     print(pd.concat(effects).to_string(index=False))
 
@@ -106,30 +105,6 @@ def report_quality(
 def fit_judge(features: Features, labels: np.ndarray) -> Pipeline:
     regression = logistic_regression(100, class_weight="balanced", max_iter=500)
     return make_pipeline(StandardScaler(), regression).fit(features, labels)
-
-
-def report_copies(run: Run, train: RealImages, val: RealImages, classes: list[str]) -> None:
-    size, rng = run.config.gan.size, np.random.default_rng(0)
-    planted = train.take(rng.permutation(len(train.labels))[:PLANTED])
-    originals = load_resized(planted.images, size)
-    plain = originals.permute(0, 2, 3, 1).numpy()
-    turned = np.stack(
-        [oriented(originals[[i]], 1 + i % 7)[0].permute(1, 2, 0) for i in range(len(plain))]
-    )
-    sets = {
-        "plain copies": plain,
-        "flipped or turned copies": turned,
-        "the same with noise of 5 grey levels": turned + rng.normal(0, 5, turned.shape),
-        "the same, 5% brighter": turned * 1.05,
-    }
-    unseen = load_resized(val.images, size).permute(0, 2, 3, 1).numpy()
-    images = np.concatenate([*sets.values(), unseen]).round().clip(0, 255).astype(np.uint8)
-    labels = np.concatenate([np.tile(planted.labels, len(sets)), val.labels])
-    scores, _ = run_gate(images, labels, train, classes, run.config.gate, Compute())
-    problems = np.split(scores["problem"].to_numpy(), len(plain) * np.arange(1, len(sets) + 1))
-    for name, found in zip(sets, problems, strict=False):
-        print(f"Pass the gate, of {len(found)} {name}: {(found == '').sum()}")
-    print(f"Real validation images not called copies: {(problems[-1] != COPY).mean():.1%}")
 
 
 if __name__ == "__main__":

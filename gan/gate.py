@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from lesionforge.data.pixels.images import Pixels
 from lesionforge.data.pixels.selection import Selection
 from lesionforge.data.seeds import derive_rng
+from lesionforge.data.splitting.originals import originals_of
 from lesionforge.gan.copies import fingerprints, nearest
 from lesionforge.gan.judge import Judge, RealImages
 from lesionforge.gan.quality import coverage, kid, spread_out_order, variety
@@ -20,6 +20,7 @@ COPY, UNREALISTIC, WRONG_CLASS = "copy", "unrealistic", "wrong class"
 
 # The share of unseen real images that each check is set to reject.
 _COPY_QUANTILE, _REALISM_QUANTILE, _CLASS_QUANTILE = 0.03, 0.02, 0.2
+_TEXTURE_CLASS_QUANTILE = 0.13  # the better judge can afford to let more pass
 _MIN_COPY_LIMIT = 0.5  # for data whose groups hide repeated pictures
 _MIN_GROUPS = 6
 _MIN_LEAD = 0.5
@@ -27,16 +28,17 @@ _HALVINGS = 20
 
 
 def run_gate(
-    samples: Pixels,
+    generated: Selection,
     labels: NDArray[np.intp],
     real: RealImages,
     classes: Sequence[str],
     settings: GateSettings,
     compute: Compute,
+    threads: int = 1,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A row for each sample, and one for each class. `real` is what the generator learnt from."""
-    size, generated = samples.shape[1], Selection.of(samples)
-    judge = Judge(real, settings.judge, settings.reference, size, compute)
+    size = generated.take(slice(1)).pixels().shape[1]
+    judge = Judge(real, settings.judge, settings.reference, size, compute, settings.by_texture)
     reference, features = judge.reference, judge.features(generated)
     of_real, of_samples = judge.of_real(), judge.of_samples(features, labels)
 
@@ -44,6 +46,12 @@ def run_gate(
     _, real_gap, _ = nearest(held_out, training, reference.groups, real.groups)
     nearest_row, gap, orientation = nearest(drawn, training)
     copy_limit = max(_MIN_COPY_LIMIT, float(np.quantile(np.nan_to_num(real_gap), _COPY_QUANTILE)))
+    if settings.align_copies:
+        original = originals_of(generated, real.images, threads)
+        nearest_row = np.where(original >= 0, original, nearest_row)
+        # One that the first check found is shown turned to match.
+        orientation = np.where((original >= 0) & (gap >= copy_limit), 0, orientation)
+        gap = np.where(original >= 0, 0, gap)
     flat = drawn.std((1, 2, 3)).numpy() < np.quantile(held_out.std((1, 2, 3)).numpy(), 0.01) / 2
 
     scores = pd.DataFrame(
@@ -57,12 +65,13 @@ def run_gate(
             "spread_rank": 0,
         }
     )
+    class_quantile = _TEXTURE_CLASS_QUANTILE if settings.by_texture else _CLASS_QUANTILE
     verdicts = []
-    for label, name in enumerate(classes):
+    for label in np.unique(labels).tolist():  # images from elsewhere may lack a class
         ours, theirs = labels == label, reference.labels == label
         stranger = of_real.strangeness[theirs] >= of_samples.strangeness[ours, None]
         realism = np.where(flat[ours], 0, stranger.mean(1))
-        class_limit = np.quantile(of_real.class_probability[theirs], _CLASS_QUANTILE)
+        class_limit = np.quantile(of_real.class_probability[theirs], class_quantile)
         failures = [
             flat[ours],
             gap[ours] < copy_limit,
@@ -74,7 +83,7 @@ def run_gate(
         scores.loc[ours, "problem"] = problems
         scores.loc[ours, "spread_rank"] = np.argsort(spread_out_order(features[ours]))
         row = {
-            "label": name,
+            "label": classes[label],
             "samples": int(ours.sum()),
             "real_groups": len(set(reference.groups[theirs])),
             "passed": (problems == "").mean(),

@@ -17,6 +17,7 @@ from lesionforge.nets.device import Compute
 from lesionforge.nets.features import FeatureExtractor, Features
 from lesionforge.nets.logistic import logistic_regression
 from lesionforge.nets.settings import Backbone
+from lesionforge.nets.texture import TextureExtractor
 
 _FOLDS = 5
 _PENALTY = 100
@@ -49,12 +50,20 @@ class Judge:
     """
 
     def __init__(
-        self, real: RealImages, backbone: Backbone, per_class: int, size: int, compute: Compute
+        self,
+        real: RealImages,
+        backbone: Backbone,
+        per_class: int,
+        size: int,
+        compute: Compute,
+        by_texture: bool = False,
     ) -> None:
         self.classes = int(real.labels.max()) + 1
         limit = min(per_class, _MAX_REFERENCE // self.classes)
         self.reference = real.take(cap_per_class(real.labels, limit, derive_rng("judge")))
-        self._extract = FeatureExtractor(backbone, size, compute)
+        self._extract = (TextureExtractor if by_texture else FeatureExtractor)(
+            backbone, size, compute
+        )
         features = self._extract(self.reference.images)
         self._scaler = StandardScaler().fit(features)
         self.real_features: Features = self._scaler.transform(features)

@@ -6,6 +6,9 @@ import pandas as pd
 
 from lesionforge.gan.settings import GateSettings
 
+HELD_OUT_COPY = "copy of a held-out image"
+"""A problem that no decision overrides: training on such a sample would spoil every score."""
+
 
 def picked(samples: pd.DataFrame, settings: GateSettings) -> pd.Series:
     """Samples that pass their own checks and that `gate.pick` wants."""
@@ -23,4 +26,5 @@ def kept(
     """A decision on a sample comes first; otherwise it must be `picked` in a class that is kept."""
     by_default = samples["picked"] & (samples["label"].map(class_verdicts) == "keep")
     decided = samples["image_id"].map(sample_decisions)
-    return (decided == "keep") | (by_default & (decided != "reject"))
+    wanted = (decided == "keep") | (by_default & (decided != "reject"))
+    return wanted & (samples["problem"] != HELD_OUT_COPY)

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from lesionforge.data.settings import Fraction, Settings
+from lesionforge.data.settings import Fraction, KeyedSettings, Settings
 from lesionforge.nets.settings import Backbone
 
 
@@ -39,9 +39,15 @@ class GanSettings(Settings):
     """Seed of training and of the samples."""
 
 
-class GateSettings(Settings):
+class GateSettings(KeyedSettings):
+    optional = ("by_texture", "align_copies")
+
     judge: Backbone = Backbone(model="mobilenetv3")
     """The frozen network that judges samples and snapshots, and flags odd images in `predict`."""
+    by_texture: bool = False
+    """Judge a sample's class by all levels of that network, which tells classes apart better."""
+    align_copies: bool = False
+    """Also find copies that are shifted, zoomed or turned by any angle, by their keypoints."""
     samples: int = Field(3500, ge=2)
     """Samples drawn in all, the same number for each class."""
     reference: int = Field(500, ge=4)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,6 +17,7 @@ from lesionforge.nets.device import Compute
 from tests.support import lesions
 
 PER_CLASS = 60
+STRICT = GateSettings(by_texture=True, align_copies=True)
 
 
 @dataclass
@@ -28,7 +30,7 @@ class Case:
 
     def gate(self, samples):
         real = RealImages(Selection.of(self.training), self.labels, np.arange(len(self.labels)))
-        return run_gate(samples, self.labels, real, list("abc"), GateSettings(), Compute())
+        return run_gate(Selection.of(samples), self.labels, real, list("abc"), STRICT, Compute())
 
 
 def noised(images):
@@ -78,6 +80,17 @@ def test_a_generator_that_returns_training_images_is_caught(case, disguise):
     assert verdicts["reason"].str.contains("copies of training images").all()
 
 
+def test_copies_that_are_shifted_zoomed_and_turned_are_caught(case):
+    matrix = cv2.getRotationMatrix2D((29, 35), 37, 1.2)
+    moved = [
+        cv2.warpAffine(x, matrix, (64, 64), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
+        for x in case.training
+    ]
+    scores, _ = case.gate(np.stack(moved))
+    found = scores[scores["problem"] == COPY]
+    assert (found["nearest"] == found.index).sum() >= 0.95 * len(moved)
+
+
 def test_a_generator_that_ignores_its_noise_is_caught(case):
     _, verdicts = case.gate(case.unseen[::PER_CLASS].repeat(PER_CLASS, axis=0))
     assert verdicts["reason"].str.contains("too alike").all()
@@ -104,7 +117,7 @@ def test_a_class_of_one_image_is_rejected_with_its_reason():
     images, labels = lesions({"drawn_mole": 30, "drawn_red": 1})
     samples, asked = lesions({"drawn_mole": 8, "drawn_red": 8}, first_seed=100)
     real = RealImages(Selection.of(images), labels, np.arange(31))
-    _, verdicts = run_gate(samples, asked, real, ["a", "b"], GateSettings(), Compute())
+    _, verdicts = run_gate(Selection.of(samples), asked, real, ["a", "b"], STRICT, Compute())
     assert "too few" in verdicts["reason"][1]
 
 
