@@ -7,6 +7,7 @@ from lesionforge.data.errors import UserError
 
 MAX_ROWS = 2_000_000
 MAX_CLASSES = 500
+MAX_IMPORTED_IMAGES = 20_000  # all of them go into one review page
 MAX_UNPACKED_BYTES = 200 * 10**9
 MAX_FILE_BYTES = 10**9
 

@@ -9,7 +9,8 @@ if not Path(__file__).with_name("pipeline").is_dir():
         __spec__.has_location = False
 
 from lesionforge.data.errors import UserError
-from lesionforge.interface import Model, distil, load, run
+from lesionforge.interface import Model, load, run
+from lesionforge.studies import compare, distil, sample, sweep
 
-__all__ = ["Model", "UserError", "distil", "load", "run"]
+__all__ = ["Model", "UserError", "compare", "distil", "load", "run", "sample", "sweep"]
 __version__ = "0.2.0"

@@ -75,6 +75,7 @@ def run(
     only: str | None = None,
     scheduler: str | None = None,
     outside: Mapping[str, AnyPath] | None = None,
+    synthetic: Mapping[str, AnyPath] | None = None,
 ) -> dict[str, Any] | None:
     """As the command does. Returns the report's numbers, or `None` if `until` stops before it."""
     from lesionforge.pipeline.commands.run import run
@@ -93,19 +94,7 @@ def run(
         only,
         scheduler,
         outside=outside,
+        synthetic=synthetic,
     )
     metrics = folder / "metrics.json"
     return json.loads(metrics.read_bytes()) if metrics.exists() else None
-
-
-def distil(
-    run: AnyPath,
-    folder: AnyPath,
-    settings: Mapping[str, Any] | None = None,
-    scheduler: str | None = None,
-) -> None:
-    """Trains one small network on the run's ensemble, and exports it. `load` opens the folder."""
-    from lesionforge.pipeline.commands.distil import distil
-    from lesionforge.pipeline.settings.layers import as_assignments
-
-    print(distil(run, folder, as_assignments(settings or {}), scheduler))

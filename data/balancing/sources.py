@@ -1,11 +1,12 @@
 """The table of image sources, and the arms that they make. An arm is a set of sources.
 
 A new source is one entry in `ADDED_SOURCES`, and the module `pipeline/sources/NAME.py`.
+Any other name stands for a folder of images that the user generated elsewhere.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import TYPE_CHECKING, Literal
 
 REAL = "real"
 
@@ -26,6 +27,8 @@ class ImageSource:
     """Whether its images must pass the gate and the review."""
     stand_in: str = REAL
     """The source that fills its share where the gate leaves too few images."""
+    is_imported: bool = False
+    """Whether it was made elsewhere, by a generator that may have seen held-out images."""
 
     @property
     def balance_settings(self) -> set[str]:
@@ -63,18 +66,26 @@ ARMS = (
         for sources in combinations(ADDED_SOURCES, count)
     ),
 )
-if TYPE_CHECKING:
-    Arm = str
-else:
-    Arm = Literal[ARMS]  # so that checking the settings lists them
+Arm = str
+
+
+def source_named(name: str) -> ImageSource:
+    known = {source.name: source for source in ADDED_SOURCES}
+    # An imported source gets the GAN's terms, so that the two can be compared.
+    return known.get(name) or replace(known["gan"], name=name, adjective=name, is_imported=True)
 
 
 def sources_of(arm: Arm) -> list[ImageSource]:
     """What an arm adds to the real images."""
-    return [source for source in ADDED_SOURCES if source.name in arm.split("+")]
+    return [] if arm in (UNBALANCED_ARM, CONTROL) else list(map(source_named, arm.split("+")))
 
 
 def sources_with_stand_ins(arm: Arm) -> list[ImageSource]:
     """Every added source that an arm's training set may draw from."""
     names = {name for source in sources_of(arm) for name in (source.name, source.stand_in)}
-    return [source for source in ADDED_SOURCES if source.name in names]
+    return [source_named(name) for name in source_names(names) if name in names - {REAL}]
+
+
+def source_names(used: Iterable[str]) -> list[str]:
+    """Those of the table, then the imported ones among `used`."""
+    return [*SOURCE_NAMES, *sorted(set(used) - set(SOURCE_NAMES))]

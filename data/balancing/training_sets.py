@@ -11,10 +11,10 @@ import pandas as pd
 
 from lesionforge.data.balancing.sources import (
     REAL,
-    SOURCE_NAMES,
     UNBALANCED_ARM,
     Arm,
     ImageSource,
+    source_names,
     sources_of,
 )
 from lesionforge.data.sampling import cap_per_class, draw_evenly
@@ -108,7 +108,7 @@ def source_shares(training_set: pd.DataFrame) -> pd.DataFrame:
     """For each class, the share of its draws from each source."""
     table = training_set.assign(weight=training_set["weight"] + training_set["late_weight"])
     weights = table.pivot_table("weight", "label", "source", "sum", fill_value=0)
-    weights = weights.reindex(columns=SOURCE_NAMES, fill_value=0)
+    weights = weights.reindex(columns=source_names(weights.columns), fill_value=0)
     return weights.div(weights.sum(axis=1), axis=0)
 
 

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from lesionforge.data.balancing.sources import ARMS
 from lesionforge.data.errors import UserError
 from lesionforge.pipeline.commands.paths import as_path
 
@@ -42,7 +41,7 @@ def add_commands(add_command: Callable[[str, str], ArgumentParser]) -> None:
     add("folder", metavar="FOLDER", help=_NEW_FOLDER)
     add_kind("--onnx", action="store_true", help="add the whole ensemble as one ONNX model")
     add_kind("--images", action="store_true", help="write a balanced training set instead")
-    add("--arm", choices=ARMS, help="with --images; by default, the chosen arm")
+    add("--arm", help="with --images, such as bank+gan; by default, the chosen arm")
     add("--fold", type=int, help="with --images; by default, the first")
     parser.set_defaults(command=_export)
 

@@ -36,6 +36,8 @@ def add_run_options(parser: _ActionsContainer) -> None:
     add("--split-file", metavar="FILE", help="a table of image_id,split")
     about_outside = "a labelled set from elsewhere, on which every step is scored; repeatable"
     add("--outside", action="append", default=[], metavar="NAME=PATH", help=about_outside)
+    about_synthetic = "class folders of images generated elsewhere, as one more arm; repeatable"
+    add("--synthetic", action="append", default=[], metavar="NAME=FOLDER", help=about_synthetic)
     add("--out", metavar="RUN", help=f"{_RUN}; its saved settings still apply")
     add("--preset", metavar="NAME", help="demo, cpu, full or a paper's; by default, what suits")
     add("--config", metavar="FILE.toml", help="settings, such as a run's config.toml")
@@ -62,16 +64,17 @@ def _run(options: Namespace) -> None:
         options.only,
         options.scheduler,
         options.dry_run,
-        _named_paths(options.outside),
+        _named_paths("--outside", options.outside),
+        _named_paths("--synthetic", options.synthetic),
     )
 
 
-def _named_paths(texts: list[str]) -> dict[str, str]:
+def _named_paths(option: str, texts: list[str]) -> dict[str, str]:
     paths: dict[str, str] = {}
     for text in texts:
         name, equals, path = text.partition("=")
         if not equals or name in paths:
-            raise UserError(f"--outside takes NAME=PATH, with a new name each time, not '{text}'.")
+            raise UserError(f"{option} takes NAME=PATH, with a new name each time, not '{text}'.")
         paths[name] = path
     return paths
 

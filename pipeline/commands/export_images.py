@@ -31,7 +31,7 @@ def export_images(
     plan = run.plan()
     if not (fold := plan.folds.get(fold_number or plan.first_fold.number)):
         raise UserError(f"This run has no fold {fold_number}.")
-    compared, training = run.config.compare.arms, plan.training
+    compared, training = run.config.compared_arms, plan.training
     if not (arm := arm or (training.chosen_arm if compared else training.final_arm)):
         raise UserError("No arm has been chosen yet. Name one with --arm, or run --until compare.")
     # Real images alone need no stage that the run may have skipped.

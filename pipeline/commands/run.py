@@ -30,6 +30,7 @@ def run(
     scheduler: str | None = None,
     dry_run: bool = False,
     outside: Mapping[str, AnyPath] | None = None,
+    synthetic: Mapping[str, AnyPath] | None = None,
 ) -> Path:
     """Returns the run's folder. `assignments` are settings, as `KEY=VALUE`."""
     _check_stages(until, only)
@@ -40,6 +41,9 @@ def run(
     if outside:
         sets = {name: {"data": str(existing(path))} for name, path in outside.items()}
         assignments = [*as_assignments({"outside": sets}), *assignments]
+    if synthetic:
+        folders = {name: str(existing(path)) for name, path in synthetic.items()}
+        assignments = [*as_assignments({"synthetic": folders}), *assignments]
     folder = None if out is None else as_path(out)
     file = None if config is None else existing_file(config)
     with open_workers(scheduler) as workers:

@@ -1,6 +1,6 @@
 """The tasks of the ingest and split stages."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -61,6 +61,8 @@ class DataPlan:
     config: Config
     path: Path
     cache: Cache
+    shared: dict[str, Task] = field(default_factory=dict)
+    """Tasks that every fold asks for, by name."""
 
     @property
     def fold_numbers(self) -> list[int]:

@@ -3,18 +3,17 @@
 from pathlib import Path
 
 from lesionforge.data.balancing.sources import (
-    ADDED_SOURCES,
     REAL,
     UNBALANCED_ARM,
     Arm,
+    source_named,
+    source_names,
     sources_with_stand_ins,
 )
 from lesionforge.pipeline.engine.tasks import Group, Inputs, Operation, Output, Task
-from lesionforge.pipeline.plan.data_plan import DataPlan
 from lesionforge.pipeline.plan.gate_plan import GatePlan
 from lesionforge.pipeline.plan.members import in_fold
 from lesionforge.pipeline.plan.supply import Fold, module_of
-from lesionforge.pipeline.settings.config import Config
 
 CLASS_MIX = ("power", "count", "drop_majority", "max_images")
 """The settings of `balance` that all balanced arms share."""
@@ -25,15 +24,26 @@ WEIGH_IMAGES = Operation(
 
 
 class FoldPlan:
-    def __init__(self, number: int, config: Config, data: DataPlan, decisions: Path) -> None:
-        train, self.val = (data.split[f"{in_fold(part, number)}.json"] for part in ("train", "val"))
-        self.number, self.fold = number, Fold(number, config, train, data.real)
-        self.supplies = {s.name: module_of(s).supply(self.fold) for s in ADDED_SOURCES}
+    def __init__(self, fold: Fold, decisions: Path) -> None:
+        self.number, self.fold, config = fold.number, fold, fold.config
+        self.val = fold.data.split[f"{in_fold('val', fold.number)}.json"]
+        self.supplies = {
+            name: module_of(source_named(name)).supply(fold, name)
+            for name in source_names(config.synthetic)
+            if name != REAL
+        }
         self.gates = {
-            source.name: GatePlan(self.fold, source, self.supplies[source.name], decisions)
+            source.name: GatePlan(fold, source, self.supplies, decisions)
             for source in config.gated_sources
         }
         self._training_sets: dict[Arm, Task] = {}
+
+    @property
+    def imported(self) -> Group:
+        """The findings on each imported source, by its name."""
+        return {
+            f"{name} findings": own.findings for name, own in self.supplies.items() if own.findings
+        }
 
     def pool(self, source: str) -> Output:
         return self.fold.real if source == REAL else self.supplies[source].images.outside_key()
@@ -54,5 +64,5 @@ class FoldPlan:
                 added[source.name] = self.supplies[source.name].table
         inputs: Inputs = {"train": self.fold.train, "added": added}
         settings = {"arm": arm, "balance": config.balance.model_dump(include=used)}
-        operation = WEIGH_IMAGES if arm in config.compare.arms else WEIGH_IMAGES.in_stage("train")
+        operation = WEIGH_IMAGES if arm in config.compared_arms else WEIGH_IMAGES.in_stage("train")
         return self.fold.task(f"training set {arm}", operation, inputs, settings)

@@ -8,7 +8,7 @@ from typing import Any
 
 from lesionforge.data.balancing.sources import ADDED_SOURCES, ImageSource
 from lesionforge.pipeline.engine.tasks import Inputs, Operation, Task
-from lesionforge.pipeline.plan.supply import Fold, Supply
+from lesionforge.pipeline.plan.supply import Fold, Supply, public_folder_of
 
 JUDGE_SAMPLES = Operation(
     "stages.gate:judge_samples", stage="gate", version=1, outputs=("scores.json", "verdicts.json")
@@ -16,18 +16,22 @@ JUDGE_SAMPLES = Operation(
 KEEP_SAMPLES = Operation(
     "stages.review:keep_samples",
     stage="gate",
-    version=1,
-    outputs=("kept.json", "verdicts.json", "decisions.json"),
+    version=2,
+    outputs=("kept.json", "verdicts.json", "decisions.json", "applications.json"),
 )
-WRITE_REVIEW_PAGE = Operation("stages.review:write_page", stage="gate", version=1)
+WRITE_REVIEW_PAGE = Operation("stages.review:write_page", stage="gate", version=2)
 
 
 @dataclass
 class GatePlan:
     fold: Fold
     source: ImageSource
-    supply: Supply
+    supplies: Mapping[str, Supply]
     decisions: Path
+
+    @property
+    def supply(self) -> Supply:
+        return self.supplies[self.source.name]
 
     @cached_property
     def judged(self) -> Task:
@@ -46,9 +50,13 @@ class GatePlan:
         inputs |= {
             "real": self.fold.real,
             "decided": self.kept["decisions.json"],
+            "applications": self.kept["applications.json"],
             "history": self.supply.history,
+            "train": self.fold.train,
         }
-        settings = {"drawn": not self.fold.config.data}
+        if stand_in := self.supplies.get(self.source.stand_in):
+            inputs |= {"stand in": stand_in.table, "stand in pool": stand_in.images.outside_key()}
+        settings = {"drawn": not self.fold.config.data, "source": self.source.name}
         return self._task("review page", WRITE_REVIEW_PAGE, inputs, settings)
 
     def own(self, name: str) -> str:
@@ -73,4 +81,5 @@ class GatePlan:
         task = self.fold.task(self.own(name), operation, inputs, settings)
         if self._is_first:
             return task
-        return replace(task, public_folder=str(PurePosixPath(task.public_folder, self.source.name)))
+        folder = PurePosixPath(task.public_folder, public_folder_of(self.source))
+        return replace(task, public_folder=str(folder))

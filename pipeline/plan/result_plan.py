@@ -41,7 +41,7 @@ DESCRIBE_MODEL = Operation(
         *("seen_ids.npy", "seen_pictures.npy", "seen_groups.npy"),
     ),
 )
-WRITE_REPORT = Operation("stages.report:write_report", stage="report", version=7)
+WRITE_REPORT = Operation("stages.report:write_report", stage="report", version=8)
 
 
 class ResultPlan:
@@ -116,6 +116,8 @@ class ResultPlan:
             "novelty": self.novelty["novelty.safetensors"],
             **self._photo_checks(photo_limits="limits.json", faults="test_faults.npy"),
         }
+        if imported := self.training.first_fold.imported.get(f"{self.training.final_arm} findings"):
+            inputs["imported"] = imported
         settings = {"members": list(members), "drawn": not self.config.data}
         settings |= self.config.model_dump(include={"image_size", "licence"})
         settings["precision"] = self.config.compute.precision
@@ -142,6 +144,7 @@ class ResultPlan:
                 for number, fold in self.training.folds.items()
                 for source, gate in fold.gates.items()
             },
+            "imported": self.training.first_fold.imported,
             "outside": {plan.scores.name: plan.scores["scores.json"] for plan in self.outside},
             "findings": self.data.split["findings.json"],
             "subgroups": self.data.names["subgroups.json"],
@@ -154,7 +157,7 @@ class ResultPlan:
             "mistakes": self.mistakes["mistakes.json"],
         }
         shown = self.config.model_dump(
-            exclude={*PATH_KEYS, "compute", "outside", "distil", "small_data"}
+            exclude={*PATH_KEYS, "compute", "outside", "distil", "small_data", "synthetic"}
         )
         settings = {
             "members": list(members),

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from lesionforge.data.balancing.sources import ImageSource
 from lesionforge.pipeline.engine.tasks import Group, Inputs, Operation, Output, Task
+from lesionforge.pipeline.plan.data_plan import DataPlan
 from lesionforge.pipeline.plan.members import in_fold
 from lesionforge.pipeline.settings.config import Config
 
@@ -23,6 +24,8 @@ class Fold:
     config: Config
     train: Output
     real: Output
+    data: DataPlan
+    """For telling whether images from elsewhere copy held-out ones."""
 
     @property
     def real_training(self) -> Inputs:
@@ -43,10 +46,12 @@ class Supply:
     """Its `image_id`, `label`, `parent`, `row` and `digest`; and for the gate, `generator`."""
     history: Group = field(default_factory=dict)
     """For the review page: the `snapshots` of a generator's training, and their `sheets`."""
+    findings: Output | None = None
+    """Of an imported source: how many of its images are copies, and of which part."""
 
 
 class SourceModule(Protocol):
-    def supply(self, fold: Fold) -> Supply: ...
+    def supply(self, fold: Fold, name: str) -> Supply: ...
 
     def look_settings(self, config: Config) -> dict[str, Any]:
         """What `imitate` needs, under names that no other source uses."""
@@ -56,6 +61,9 @@ class SourceModule(Protocol):
 
 
 def module_of(source: ImageSource) -> SourceModule:
-    return cast(
-        SourceModule, importlib.import_module(f"lesionforge.pipeline.sources.{source.name}")
-    )
+    name = "imported" if source.is_imported else source.name
+    return cast(SourceModule, importlib.import_module(f"lesionforge.pipeline.sources.{name}"))
+
+
+def public_folder_of(source: ImageSource) -> str:
+    return f"synthetic/{source.name}" if source.is_imported else source.name

@@ -12,7 +12,7 @@ from lesionforge.pipeline.plan.data_plan import DataPlan
 from lesionforge.pipeline.plan.fold_plan import FoldPlan
 from lesionforge.pipeline.plan.member_plan import MemberPlan
 from lesionforge.pipeline.plan.members import Member
-from lesionforge.pipeline.settings.config import Config
+from lesionforge.pipeline.settings.config import CHOSEN, Config
 
 Members = dict[Member, Task]
 
@@ -38,7 +38,7 @@ class TrainingPlan:
         compare = self.config.compare
         members = [
             Member("compare", compare.recipe.model, arm, seed, fold)
-            for arm in compare.arms
+            for arm in self.config.compared_arms
             for seed in compare.seeds
             for fold in self.folds
         ]
@@ -47,6 +47,8 @@ class TrainingPlan:
     @cached_property
     def choice(self) -> Task:
         inputs = files_of(self.compared, "val.npy") | self.data.parts("val")
+        if self.compared and (imported := self.first_fold.imported):
+            inputs["imported"] = imported
         if self.config.compare.other_cameras:
             inputs["other_cameras"] = self._outputs_under_other_cameras()
         settings = {"members": list(self.compared)}
@@ -61,7 +63,7 @@ class TrainingPlan:
     def trained(self) -> Members:
         train = self.config.train
         # Until the choice is made, the control stands in for it.
-        arms = [self.chosen_arm or CONTROL if arm == "chosen" else arm for arm in train.arms]
+        arms = [self.chosen_arm or CONTROL if arm == CHOSEN else arm for arm in train.arms]
         members = [
             Member("train", backbone, arm, seed, fold)
             for backbone in train.backbones

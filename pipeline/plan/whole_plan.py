@@ -9,8 +9,10 @@ from lesionforge.pipeline.engine.tasks import Task, with_needs
 from lesionforge.pipeline.plan.data_plan import DataPlan
 from lesionforge.pipeline.plan.fold_plan import FoldPlan
 from lesionforge.pipeline.plan.gate_plan import GatePlan
+from lesionforge.pipeline.plan.members import in_fold
 from lesionforge.pipeline.plan.result_plan import ResultPlan
 from lesionforge.pipeline.plan.sizing import for_data
+from lesionforge.pipeline.plan.supply import Fold
 from lesionforge.pipeline.plan.training_plan import TrainingPlan
 from lesionforge.pipeline.settings.config import Config
 
@@ -23,10 +25,11 @@ class Plan:
         split = cache.entry(self.data.split)
         self.sizes: dict[str, int] = read_json(split.folder / "sizes.json") if split else {}
         self.config = for_data(config, self.sizes["train"]) if split else config
-        self.folds = {
-            number: FoldPlan(number, self.config, self.data, decisions)
-            for number in self.data.fold_numbers
-        }
+        self.folds = {}
+        for number in self.data.fold_numbers:
+            train = self.data.split[f"{in_fold('train', number)}.json"]
+            fold = Fold(number, self.config, train, self.data.real, self.data)
+            self.folds[number] = FoldPlan(fold, decisions)
         self.training = TrainingPlan(self.config, self.data, self.folds, cache)
         self.results = ResultPlan(self.training)
         self.first_fold = self.training.first_fold

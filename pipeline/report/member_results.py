@@ -71,6 +71,11 @@ class MemberResults:
         return [arm for arm, sets in self.sets.items() if any(map(source_reveals_class, sets))]
 
     def uncalibrated(self, arm: Arm) -> Calibration:
-        table = pd.concat(self.sets[arm])
-        prior = table["label"][table["source"] == "real"].value_counts(normalize=True).sort_index()
-        return Calibration((class_mix(table) / len(self.sets[arm])).tolist(), prior.tolist())
+        return uncalibrated(self.sets[arm])
+
+
+def uncalibrated(training_sets: Sequence[pd.DataFrame]) -> Calibration:
+    """Knows only the class mix of these sets, and that of their real images."""
+    table = pd.concat(training_sets)
+    prior = table["label"][table["source"] == "real"].value_counts(normalize=True).sort_index()
+    return Calibration((class_mix(table) / len(training_sets)).tolist(), prior.tolist())

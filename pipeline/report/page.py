@@ -2,7 +2,7 @@
 
 import importlib.metadata
 import textwrap
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 import tomli_w
 
-from lesionforge.data.balancing.sources import ADDED_SOURCES, CONTROL, UNBALANCED_ARM
+from lesionforge.data.balancing.sources import CONTROL, UNBALANCED_ARM, ImageSource
 from lesionforge.data.labels.tables import write_for_users
 from lesionforge.data.writing import write_atomically
 from lesionforge.pipeline.engine.frames import records
@@ -34,6 +34,7 @@ class Page:
     mistakes: list[dict[str, Any]]
     settings: dict[str, Any]
     facts: dict[str, Any]
+    sources: Sequence[ImageSource] = ()
 
     def write(self, folder: Path) -> None:
         (folder / "tables").mkdir(parents=True, exist_ok=True)
@@ -68,7 +69,7 @@ class Page:
             charts={name: data_url(svg, "image/svg+xml") for name, svg in self.charts.items()},
             mistakes=self.mistakes,
             names=MEASURE_NAMES,
-            sources={source.name: source for source in ADDED_SOURCES},
+            sources={source.name: source for source in self.sources},
             real_only_arms=(UNBALANCED_ARM, CONTROL),
             notes=self.notes,
             settings=tomli_w.dumps(self.settings),

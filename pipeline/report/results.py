@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from lesionforge.data.balancing.sources import Arm
+from lesionforge.data.balancing.sources import Arm, source_names
 from lesionforge.data.balancing.training_sets import class_mix, source_shares
 from lesionforge.data.settings import SPLITS
 from lesionforge.ensemble.decision import Decider
@@ -102,12 +102,17 @@ class Results(StepScores):
     def counts(self) -> pd.DataFrame:
         return split_counts(self.images)
 
+    @property
+    def sources(self) -> list[str]:
+        gated = self.gate["source"] if len(self.gate) else []
+        return source_names(gated)
+
     @cached_property
     def balance(self) -> pd.DataFrame:
         """For each arm and class: its images by source, and its share of the draws."""
         parts = []
         for arm, (table, *_) in self.files.sets.items():
-            shares = source_shares(table)
+            shares = source_shares(table).reindex(columns=self.sources, fill_value=0)
             images = pd.crosstab(table["label"], table["source"])
             images = images.reindex(columns=shares.columns, fill_value=0).add_suffix("_images")
             part = pd.concat([images, shares.add_suffix("_share")], axis=1)

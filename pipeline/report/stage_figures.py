@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from lesionforge.data.balancing.sources import ADDED_SOURCES, SOURCE_NAMES
+from lesionforge.data.balancing.sources import ADDED_SOURCES
 from lesionforge.ensemble.scoring import ALL_CLASSES
 from lesionforge.pipeline.report.canvas import COLOURS, GREY, as_svg, panels, short, short_names
 from lesionforge.pipeline.report.forest import forest
@@ -72,7 +72,7 @@ def _balance(results: Results) -> Figure:
     for ax, arm in zip(axes, arms, strict=True):
         rows = results.balance[results.balance["arm"] == arm]
         draws, left = rows["share_of_draws"].to_numpy() * training_images, np.zeros(len(rows))
-        for source, colour, hatch in zip(SOURCE_NAMES, cycle(COLOURS), cycle(_HATCHES)):
+        for source, colour, hatch in zip(results.sources, cycle(COLOURS), cycle(_HATCHES)):
             width = draws * rows[f"{source}_share"].to_numpy()
             bars = ax.barh(
                 range(len(rows)), width, left=left, color=colour, hatch=hatch, ec="w", label=source

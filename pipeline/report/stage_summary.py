@@ -1,11 +1,11 @@
 """What the stages did, in a few plain sentences, for the report and for the terminal."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pandas as pd
 
-from lesionforge.data.balancing.sources import ADDED_SOURCES, ARMS, CONTROL, sources_of
+from lesionforge.data.balancing.sources import CONTROL, Arm, sources_of
 from lesionforge.data.errors import examples
 from lesionforge.data.labels.diagnoses import spelt_out
 from lesionforge.ensemble.intervals import HELPED, HURT, MIN_SEEDS, UNTESTED
@@ -18,20 +18,12 @@ from lesionforge.pipeline.report.results import Results
 from lesionforge.pipeline.report.step_scores import ENSEMBLE
 from lesionforge.pipeline.report.steps import MAIN_MEASURE
 
-_STEP_NAMES = {
-    CONTROL: "repeating the rare classes' images",
-    **{
-        arm: f"adding {' and '.join(source.adjective for source in sources_of(arm))} images"
-        for arm in ARMS
-        if sources_of(arm)
-    },
-    ENSEMBLE: "averaging the backbones",
-}
 _NAMED_EFFECTS = 3
 
 
 def sentences(results: Results) -> list[str]:
-    steps = results.steps[results.steps["step"].isin(_STEP_NAMES)].dropna(subset="control")
+    names = _step_names(results.files.by_arm)
+    steps = results.steps[results.steps["step"].isin(names)].dropna(subset="control")
     if len({member.backbone for member in results.of("train")}) == 1:
         steps = steps[steps["step"] != ENSEMBLE]
     lines: list[str] = []
@@ -41,9 +33,9 @@ def sentences(results: Results) -> list[str]:
         main = rows[rows["measure"] == MAIN_MEASURE].iloc[0]
         if effect := _clear_effects(rows):
             moved = f"Balanced accuracy moved by {signed(main.change)}."
-            lines.append(f"{_STEP_NAMES[step].capitalize()} {effect}. {moved}")
+            lines.append(f"{names[step].capitalize()} {effect}. {moved}")
         else:
-            named = f"{_STEP_NAMES[step]} ({signed(main.change)})"
+            named = f"{names[step]} ({signed(main.change)})"
             (untested if main.verdict == UNTESTED else unclear).append(named)
     if unclear:
         lines.append(f"No clear difference in balanced accuracy came from {_listed(unclear)}.")
@@ -53,6 +45,15 @@ def sentences(results: Results) -> list[str]:
             f"but a verdict needs {MIN_SEEDS} seeds."
         )
     return [*lines, _arm_sentence(results)]
+
+
+def _step_names(arms: Iterable[Arm]) -> dict[str, str]:
+    added = {arm: " and ".join(source.adjective for source in sources_of(arm)) for arm in arms}
+    return {
+        CONTROL: "repeating the rare classes' images",
+        **{arm: f"adding {kinds} images" for arm, kinds in added.items() if kinds},
+        ENSEMBLE: "averaging the backbones",
+    }
 
 
 def warnings(results: Results) -> list[str]:
@@ -122,7 +123,7 @@ def _arm_sentence(results: Results) -> str:
         why = f"which only a comparison over {MIN_SEEDS} seeds could displace"
     else:
         why = "since no eligible arm clearly beat it on validation"
-    generated = [source.name for source in ADDED_SOURCES if source.gated]
+    generated = [source.name for source in sources_of(arm) if source.gated]
     uses = pd.concat(results.files.sets[arm])["source"].isin(generated).any()
     return (
         f"The final model trains on the arm {arm}, {why}. "

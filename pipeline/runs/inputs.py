@@ -14,7 +14,7 @@ from lesionforge.pipeline.settings.layers import named_paths, value_at, with_val
 
 # The run's own, also while it has not written them yet.
 _RESULT_TABLES = ("manifest.csv", "excluded.csv", "near_duplicates.csv", "predictions.csv")
-_RESULT_FOLDERS = ("cache", "figures", "gan_samples", "outside", "tables")
+_RESULT_FOLDERS = ("cache", "figures", "gan_samples", "outside", "synthetic", "tables")
 
 
 def with_inputs_kept(

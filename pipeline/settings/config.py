@@ -2,12 +2,12 @@
 
 import re
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field, TypeAdapter, field_validator
+from pydantic import Field, TypeAdapter, field_validator, model_validator
 
-from lesionforge.data.balancing.sources import ARMS, CONTROL, Arm, ImageSource, sources_of
-from lesionforge.data.errors import UserError
+from lesionforge.data.balancing.sources import ARMS, CONTROL, REAL, Arm, ImageSource, sources_of
+from lesionforge.data.errors import UserError, examples
 from lesionforge.data.settings import (
     BalanceSettings,
     BankSettings,
@@ -32,6 +32,8 @@ from lesionforge.nets.settings import Device, Precision
 LoopName = Literal["gan", "compare", "train", "distil"]
 LOOPS = ("gan", "compare", "train")
 """Those of the run itself."""
+CHOSEN = "chosen"
+_TAKEN_NAMES = (*ARMS, REAL, CHOSEN, "unbalanced", "backbones", "ensemble", "final")
 _NAMES = TypeAdapter(Several[str])
 
 
@@ -50,7 +52,8 @@ class CompareSettings(KeyedSettings):
     @field_validator("arms")
     @classmethod
     def _with_control(cls, arms: list[Arm]) -> list[Arm]:
-        return [arm for arm in ARMS if arms and arm in [*arms, CONTROL]]
+        own = [arm for arm in ARMS if arms and arm in [*arms, CONTROL]]
+        return [*own, *(arm for arm in arms if arm not in ARMS)]
 
     @field_validator("recipe")
     @classmethod
@@ -65,7 +68,7 @@ class TrainSettings(KeyedSettings):
 
     backbones: Several[str] = Field(["mobilenetv3"], min_length=1)
     """Short or timm names, names from `train.per_backbone`, or such as `svm:vgg16+resnet18`."""
-    arms: Several[Arm | Literal["chosen"]] = Field(["chosen"], min_length=1)
+    arms: Several[Arm] = Field([CHOSEN], min_length=1)
     """An ensemble is trained on each. The final one is the chosen arm's, else the last one's."""
     recipe: Training = Training()
     """How all backbones are trained."""
@@ -196,6 +199,8 @@ class Config(Settings):
     """The data's licence, for the model card. Empty: what the data itself shows."""
     outside: dict[str, OutsideSet] = {}
     """Labelled sets from elsewhere, by name. Every step is scored on them; they choose nothing."""
+    synthetic: dict[str, str] = {}
+    """Class folders of images generated elsewhere, by name. Each is gated, and becomes an arm."""
     labels: LabelSettings = LabelSettings()
     split: SplitSettings = SplitSettings()
     balance: BalanceSettings = BalanceSettings()
@@ -217,14 +222,39 @@ class Config(Settings):
             raise ValueError("name each table with a number of training images")
         return tables
 
-    @field_validator("outside")
+    @field_validator("outside", "synthetic")
     @classmethod
-    def _fit_for_folders(cls, sets: dict[str, OutsideSet]) -> dict[str, OutsideSet]:
+    def _fit_for_folders(cls, sets: dict[str, Any]) -> dict[str, Any]:
         if not all(re.fullmatch(r"\w[\w-]{0,39}", name) for name in sets):
             raise ValueError("name each set with up to 40 letters, digits, _ and -")
         if len(set(map(str.casefold, sets))) < len(sets):
             raise ValueError("two names differ only in letter case")
         return sets
+
+    @field_validator("synthetic")
+    @classmethod
+    def _new_names(cls, folders: dict[str, str]) -> dict[str, str]:
+        if taken := [name for name in folders if name.casefold() in _TAKEN_NAMES]:
+            raise ValueError(f"'{taken[0]}' names a step of the report; choose another name")
+        return {name: folder for name, folder in folders.items() if folder}
+
+    @model_validator(mode="after")
+    def _known_arms(self) -> Self:
+        known = [*ARMS, *self.synthetic]
+        named = {"compare": self.compare.arms, "train": set(self.train.arms) - {CHOSEN}}
+        for table, arms in named.items():
+            if unknown := [arm for arm in arms if arm not in known]:
+                raise UserError(
+                    f"{table}.arms names {examples(unknown)}, "
+                    f"but the arms are {examples(known, 20)}."
+                )
+        return self
+
+    @property
+    def compared_arms(self) -> list[Arm]:
+        """Imported images are compared whenever anything is."""
+        arms = self.compare.arms
+        return list(dict.fromkeys([*arms, *self.synthetic])) if arms else []
 
     @property
     def data_path(self) -> Path | None:
@@ -235,11 +265,13 @@ class Config(Settings):
     @property
     def gated_sources(self) -> list[ImageSource]:
         """Those of this run's arms whose images pass the gate."""
-        used = [s for arm in [*self.compare.arms, *self.train.arms] for s in sources_of(arm)]
+        arms = [*self.compare.arms, *self.train.arms, *self.synthetic]
+        used = [source for arm in arms if arm != CHOSEN for source in sources_of(arm)]
         return [source for source in dict.fromkeys(used) if source.gated]
 
     def refuse_inside_data(self, path: Path) -> None:
         folders = [self.data_path, *(outside.data for outside in self.outside.values())]
+        folders += self.synthetic.values()
         if any(folder and path.resolve().is_relative_to(folder) for folder in folders):
             raise UserError(
                 f"{path} lies inside the data, where nothing is written. Choose another."

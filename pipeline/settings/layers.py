@@ -135,6 +135,8 @@ def _holds_labels(key: Key) -> bool:
 
 
 def _names_path(key: Key, value: object) -> bool:
+    if key[0] == "synthetic":
+        return len(key) == 2 and value != ""
     if len(key) == 1 or (key[0] == "outside" and len(key) == 3):
         return key[-1] in PATH_KEYS and value != ""
     return key[-1] == "weights" and value not in ("pretrained", "random", "")

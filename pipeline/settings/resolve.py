@@ -23,7 +23,7 @@ from lesionforge.pipeline.settings.small_data import giving_way
 
 PRESETS = Path(__file__).parent / "presets"
 _KEPT_UNDER_A_NEW_PRESET: tuple[str, ...] = (*PATH_KEYS, "labels", "split", "compute")
-_KEPT_UNDER_A_NEW_PRESET += ("malignant", "licence", "report", "outside")
+_KEPT_UNDER_A_NEW_PRESET += ("malignant", "licence", "report", "outside", "synthetic")
 
 
 def resolve(

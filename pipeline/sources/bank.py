@@ -17,10 +17,10 @@ FILL_BANK = Operation(
 )
 
 
-def supply(fold: Fold) -> Supply:
+def supply(fold: Fold, name: str) -> Supply:
     balance = fold.config.balance.model_dump(include={*CLASS_MIX, "bank_share", "rare_only"})
     settings = {"bank": fold.config.bank, "balance": balance}
-    task = fold.task("bank", FILL_BANK, fold.real_training, settings)
+    task = fold.task(name, FILL_BANK, fold.real_training, settings)
     return Supply(task["images.npy"], task["bank.json"])
 
 

@@ -30,7 +30,7 @@ def training(fold: Fold) -> Task:
     return fold.task("train GAN", TRAIN_GAN, fold.real_training, settings)
 
 
-def supply(fold: Fold) -> Supply:
+def supply(fold: Fold, name: str) -> Supply:
     trained = training(fold)
     inputs: Inputs = {"generator": trained["generator.safetensors"]}
     settings = {"count": fold.config.gate.samples, **fold.config.compute.arithmetic}

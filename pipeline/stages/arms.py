@@ -16,8 +16,9 @@ from lesionforge.pipeline.engine.frames import (
     write_frame,
 )
 from lesionforge.pipeline.engine.jobs import Job
-from lesionforge.pipeline.engine.storage import write_json
+from lesionforge.pipeline.engine.storage import read_json, write_json
 from lesionforge.pipeline.plan.members import Member
+from lesionforge.pipeline.report.imported import saw_held_out_images
 from lesionforge.pipeline.report.member_results import MemberResults, grouped
 
 _SET_NAMES = {"val": "Validation macro AUC", "other_cameras": "Under changes of camera"}
@@ -39,6 +40,7 @@ def choose(
     val_path: Path,
     members: list[Member],
     other_cameras: Mapping[str, Path] | None = None,
+    imported: Mapping[str, Path] | None = None,
 ) -> None:
     if not members:
         write_json(job.out / "choice.json", {"arm": CONTROL, "evidence": []})
@@ -49,7 +51,9 @@ def choose(
         changed = {f"{m.name} val.npy": other_cameras[f"{m.name} other cameras"] for m in members}
         sets["other_cameras"] = _by_arm_and_seed(MemberResults(changed, members))
     labels = label_numbers(validation, results.classes)
-    arm, evidence = choose_arm(sets, labels, group_numbers(validation), results.flagged)
+    findings = map(read_json, (imported or {}).values())
+    flagged = [*results.flagged, *(own["name"] for own in findings if saw_held_out_images(own))]
+    arm, evidence = choose_arm(sets, labels, group_numbers(validation), flagged)
     write_json(job.out / "choice.json", {"arm": arm, "evidence": records(evidence)})
     lines = []
     for name in sets:

@@ -2,11 +2,13 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
+from lesionforge.data.pixels.selection import Selection
 from lesionforge.data.pixels.store import open_pool
-from lesionforge.gan.gate import run_gate
-from lesionforge.gan.selection import picked
+from lesionforge.gan.gate import COPY, run_gate
+from lesionforge.gan.selection import HELD_OUT_COPY, picked
 from lesionforge.gan.settings import GateSettings
 from lesionforge.nets.settings import Precision
 from lesionforge.pipeline.engine.frames import classes_of, label_numbers, read_frame, write_frame
@@ -28,16 +30,31 @@ def judge_samples(
     training, real = learnt_images(train_path, real_path)
     samples, classes = read_frame(samples_path), classes_of(training)
     scores, verdicts = run_gate(
-        open_pool(pool_path),
+        Selection.of(open_pool(pool_path), samples["row"].to_numpy()),
         label_numbers(samples, classes),
         real,
         classes,
         gate,
         own_compute(job.device, precision, threads),
+        threads,
     )
     nearest = training.iloc[scores.pop("nearest")][["image_id", "label", "row"]]
     table = pd.concat(
         [samples, scores, nearest.add_prefix("nearest_").reset_index(drop=True)], axis=1
     )
+    if "copy_of" in table:
+        table = _with_known_copies(table)
     write_frame(table.assign(picked=picked(table, gate)), job.out / "scores.json")
     write_frame(verdicts, job.out / "verdicts.json")
+
+
+def _with_known_copies(table: pd.DataFrame) -> pd.DataFrame:
+    """Imported images have been held against every part of the split."""
+    copied, known = table["copy_of"] != "", ["image_id", "label", "row"]
+    for column in known:
+        table.loc[copied, f"nearest_{column}"] = table[f"original_{column}"]
+    table.loc[copied, "problem"] = np.where(
+        table["copy_of"][copied] == "train", COPY, HELD_OUT_COPY
+    )
+    table.loc[copied, ["copy_distance", "orientation"]] = 0
+    return table.drop(columns=[f"original_{column}" for column in known])

@@ -23,6 +23,7 @@ from lesionforge.pipeline.engine.jobs import Job
 from lesionforge.pipeline.engine.storage import read_json, write_json
 from lesionforge.pipeline.models.files import CARD, DESCRIPTION, FORMAT_VERSION, NOVELTY
 from lesionforge.pipeline.plan.members import Member
+from lesionforge.pipeline.report import imported
 from lesionforge.pipeline.report.assessment import Assessment
 from lesionforge.pipeline.report.card import write_card
 from lesionforge.pipeline.report.member_results import MemberResults, read_deciders
@@ -113,6 +114,7 @@ def describe_model(
     photo_limits_path: Path | None = None,
     faults_path: Path | None = None,
     comparison_path: Path | None = None,
+    imported_path: Path | None = None,
 ) -> None:
     """Everything that an export holds, except the members' weights."""
     results, usable = MemberResults(member_files, members), read_frame(usable_path)
@@ -139,6 +141,8 @@ def describe_model(
     summaries = [vars(m) | read_json(results.file(m, "summary.json")) for m in members]
     findings = read_json(findings_path)
     findings["look_alikes_across"] = read_json(near_duplicates_path)["crossing"]
+    if imported_path:
+        findings["warnings"].append(" ".join(imported.sentences(read_json(imported_path))))
     findings["comparison"] = comparison_path.read_text("utf-8") if comparison_path else ""
     faults = np.load(faults_path) if faults_path else None
     write_card(

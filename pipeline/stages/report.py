@@ -7,7 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lesionforge.data.balancing.sources import ADDED_SOURCES, Arm
+from lesionforge.data.balancing.sources import (
+    Arm,
+    ImageSource,
+    source_named,
+    source_names,
+)
 from lesionforge.data.pixels.store import open_pool
 from lesionforge.data.settings import SPLITS
 from lesionforge.pipeline.engine.frames import read_frame
@@ -17,6 +22,8 @@ from lesionforge.pipeline.plan.members import Member, in_fold
 from lesionforge.pipeline.report import model_figures, model_summary, stage_figures, stage_summary
 from lesionforge.pipeline.report.assessment import Assessment
 from lesionforge.pipeline.report.comparisons import Comparisons
+from lesionforge.pipeline.report.imported import saw_held_out_images
+from lesionforge.pipeline.report.imported import sentences as import_sentences
 from lesionforge.pipeline.report.member_results import MemberResults, read_deciders
 from lesionforge.pipeline.report.page import Page, flow_of_images
 from lesionforge.pipeline.report.results import Results
@@ -33,6 +40,7 @@ def write_report(
     test_facts_path: Path,
     shortcuts: Mapping[str, Path],
     verdicts: Mapping[str, Path],
+    imported: Mapping[str, Path],
     outside: Mapping[str, Path],
     findings_path: Path,
     subgroups_path: Path,
@@ -55,6 +63,8 @@ def write_report(
         for member in files.by_arm[final_arm]
         if member.stage == "train" and not member.variant
     ]
+    imports = list(map(read_json, imported.values()))
+    sources = [source_named(name) for name in source_names(own["name"] for own in imports)[1:]]
     deciders, images = read_deciders(deciders_path), read_frame(usable_path)
     test = Assessment(
         deciders[final_arm],
@@ -77,7 +87,7 @@ def write_report(
         images,
         read_frame(val_path),
         _joined(list(map(read_frame, shortcuts.values()))),
-        _gate_table(verdicts, members),
+        _gate_table(verdicts, members, sources),
     )
     findings, near = read_json(findings_path), read_json(near_duplicates_path)
     warnings = [*model_summary.warnings(test, drawn), *findings["warnings"]]
@@ -86,6 +96,7 @@ def write_report(
     pictured = preprocess and settings["report"]["mistakes"]
     many_copies = near["crossing"] > _MANY_COPIES * len(test.labels)
     (warnings if many_copies else findings["notes"]).extend(near["notes"])
+    warnings += [" ".join(import_sentences(own)) for own in imports]
     used = {name: count for name in SPLITS if (count := results.counts[name].sum())}
     outside_sets = list(map(read_json, outside.values()))
     page = Page(
@@ -108,6 +119,7 @@ def write_report(
         | (_before_and_after(images, real_path, preprocess) if pictured else {}),
         mistakes=read_json(mistakes_path),
         settings=settings,
+        sources=sources,
         facts={
             "split": "test",
             "outside": [
@@ -115,7 +127,10 @@ def write_report(
             ],
             "paper": {key: paper[key] for key in ("title", "note")},
             "final_arm": final_arm,
-            "flagged_arms": files.flagged,
+            "flagged_arms": [
+                *files.flagged,
+                *(i["name"] for i in imports if saw_held_out_images(i)),
+            ],
             "folds": settings["split"]["folds"],
             "compared_on": (results.of("compare") or final)[-1].backbone,
         },
@@ -142,11 +157,13 @@ def _outside_tables(sets: list[dict[str, Any]]) -> dict[str, pd.DataFrame]:
     return {name: pd.DataFrame(rows) for name, rows in tables.items()}
 
 
-def _gate_table(verdicts: Mapping[str, Path], members: list[Member]) -> pd.DataFrame:
+def _gate_table(
+    verdicts: Mapping[str, Path], members: list[Member], sources: list[ImageSource]
+) -> pd.DataFrame:
     tables = [
         read_frame(path).assign(fold=fold, source=source.name)
         for fold in sorted({member.fold for member in members})
-        for source in ADDED_SOURCES
+        for source in sources
         if (path := verdicts.get(in_fold(f"verdicts of {source.name}", fold)))
     ]
     return _joined(tables)

@@ -17,6 +17,7 @@ from tests.support import copy_of_the_code
 def test_every_task_of_every_preset_fits_its_function(tmp_path):
     paths = dict.fromkeys(["data", "labels_file", "split_file"], str(tmp_path / "input"))
     used, outside = set(), [f"outside.other={{data='{tmp_path}', labels_file='labels.csv'}}"]
+    outside.append(f"synthetic.theirs='{tmp_path}'")
     for preset in PRESETS.glob("*.toml"):
         for task in Run.configure(tmp_path / "run", preset.stem, None, outside, paths).plan().tasks:
             arguments = task.arguments(lambda _: Path())

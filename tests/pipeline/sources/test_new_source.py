@@ -15,7 +15,7 @@ from lesionforge.pipeline.plan.supply import Supply
 
 BLEND = Operation("sources.blend:blend", "gan", 1, ("images.npy", "table.json"))
 
-def supply(fold):
+def supply(fold, name):
     task = fold.task("blend", BLEND, fold.real_training, {})
     return Supply(task["images.npy"], task["table.json"])
 

@@ -1,0 +1,73 @@
+"""From Python, the commands that do more with a run and leave it as it is."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from lesionforge.pipeline.commands.paths import AnyPath, as_path
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def distil(
+    run: AnyPath,
+    folder: AnyPath,
+    settings: Mapping[str, Any] | None = None,
+    scheduler: str | None = None,
+) -> None:
+    """Trains one small network on the run's ensemble, and exports it. `load` opens the folder."""
+    from lesionforge.pipeline.commands.distil import distil
+    from lesionforge.pipeline.settings.layers import as_assignments
+
+    print(distil(run, folder, as_assignments(settings or {}), scheduler))
+
+
+def sweep(
+    run: AnyPath,
+    per_class: Sequence[int],
+    out: AnyPath,
+    label: str | None = None,
+    draws: int = 5,
+    seeds: int = 1,
+    ensemble: bool = False,
+    settings: Mapping[str, Any] | None = None,
+    scheduler: str | None = None,
+) -> "pd.DataFrame":
+    """Scores each arm on fewer images of each class, or of `label`. Returns `sweep.csv`."""
+    from lesionforge.pipeline.commands.sweep import sweep
+    from lesionforge.pipeline.settings.layers import as_assignments
+
+    assignments = as_assignments(settings or {})
+    print(
+        *sweep(run, per_class, out, label, draws, seeds, ensemble, assignments, scheduler), sep="\n"
+    )
+    return _table(out, "sweep.csv")
+
+
+def compare(run_a: AnyPath, run_b: AnyPath, out: AnyPath) -> "pd.DataFrame":
+    """Compares two runs on the test images that they share. Returns `compare.csv`."""
+    from lesionforge.pipeline.commands.compare import compare
+
+    print(*compare(run_a, run_b, out), sep="\n")
+    return _table(out, "compare.csv")
+
+
+def sample(
+    run: AnyPath,
+    folder: AnyPath,
+    source: str | None = None,
+    label: str | None = None,
+    count: int | None = None,
+) -> "pd.DataFrame":
+    """Writes `count` gated samples of each class, or of `label`. Returns `samples.csv`."""
+    from lesionforge.pipeline.commands.sample import sample
+
+    print(*sample(run, folder, source, label, count), sep="\n")
+    return _table(folder, "samples.csv")
+
+
+def _table(folder: AnyPath, name: str) -> "pd.DataFrame":
+    import pandas as pd
+
+    text = dict.fromkeys(["label", "arm", "set"], str)  # a class may be called 007 or NA
+    return pd.read_csv(as_path(folder) / name, converters=text)
