@@ -15,11 +15,6 @@ from pydantic import (
 )
 
 SPLITS = ("train", "val", "test")
-SPLIT_WORDS = {
-    **dict.fromkeys(["train", "training"], "train"),
-    **dict.fromkeys(["val", "valid", "validation"], "val"),
-    **dict.fromkeys(["test", "testing"], "test"),
-}
 Item = TypeVar("Item")
 
 
@@ -80,11 +75,19 @@ class KeyedSettings(Settings):
         return {name: value for name, value in dump(self).items() if name not in unset}
 
 
-class LabelSettings(Settings):
+class LabelSettings(KeyedSettings):
+    optional = ("folder_level", "only", "ignore_names")
+
     label_column: str = ""
     """The column with the class, or `folder` for the folders' names. Empty: recognise it."""
     image_column: str = ""
-    """The column with the image's id or path. Empty: the one that matches most files."""
+    """The column with the image's id or path, or several: `clinic,derm`. Empty: recognise it."""
+    folder_level: int = Field(0, ge=0)
+    """Which folder below the data, counted from 1, names the class. 0: recognise it."""
+    only: dict[str, Several[str]] = {}
+    """Use only images with such a value in a column: `{image_type = "dermoscopic"}`."""
+    ignore_names: bool = False
+    """Never take patient or lesion ids from the names of files and folders."""
     group_column: str = ""
     """The column with the patient or lesion. Empty: recognise it."""
     rename: dict[str, str] = {}

@@ -1,5 +1,6 @@
 """What the usual class names mean."""
 
+import re
 from collections.abc import Sequence
 
 import pandas as pd
@@ -27,8 +28,23 @@ _BENIGN = {
     "df": "dermatofibroma",
     "vasc": "vascular lesion",
     "benign": "benign",
+    **{f"{kind} nevus": f"{kind} nevus" for kind in ("common", "atypical")},
     **{f"drawn {look}": f"drawn {look}" for look in ("mole", "scaly", "red")},
 }
+_UNDECIDED = ("indeterminate",)
+_DIAGNOSIS_WORD = re.compile(
+    r"melanom|n(?:e|ae|ä|æ)v(?:us|i|o)\b|carcinom|keratos|fibrom|benign|malign"
+)
+
+
+def is_diagnosis(name: str) -> bool:
+    known = _MALIGNANT | _BENIGN
+    return _key(name) in {*known, *known.values()} or bool(_DIAGNOSIS_WORD.search(_key(name)))
+
+
+def is_undecided(name: str) -> bool:
+    """Whether a class is neither benign nor malignant, and so has no part in those results."""
+    return _key(name) in _UNDECIDED
 
 
 def full_name(name: str) -> str:
@@ -49,7 +65,8 @@ def malignant_classes(classes: Sequence[str], named: Sequence[str]) -> list[str]
         return chosen
     malignant = [name for name in classes if _key(name) in {*_MALIGNANT, *_MALIGNANT.values()}]
     benign = [name for name in classes if _key(name) in {*_BENIGN, *_BENIGN.values()}]
-    return malignant if benign and len(malignant + benign) == len(classes) else []
+    known = len(malignant + benign) + sum(map(is_undecided, classes))
+    return malignant if benign and known == len(classes) else []
 
 
 def narrowed(labels: pd.Series, settings: LabelSettings) -> pd.Series:
@@ -66,7 +83,8 @@ def narrowed(labels: pd.Series, settings: LabelSettings) -> pd.Series:
             f"It is not known which of {examples(classes, 20)} are malignant. "
             "Give each the name benign or malignant with labels.rename."
         )
-    return labels.map({name: "malignant" if name in malignant else "benign" for name in classes})
+    decided = [name for name in classes if not is_undecided(name)]
+    return labels.map({name: "malignant" if name in malignant else "benign" for name in decided})
 
 
 def find_classes(names: Sequence[str], classes: Sequence[str], setting: str) -> list[str]:

@@ -12,6 +12,7 @@ from PIL import Image
 from lesionforge.data.errors import UserError, examples
 from lesionforge.data.labels.diagnoses import full_name
 from lesionforge.data.limits import MAX_IMPORTED_IMAGES
+from lesionforge.data.pixels.images import UnreadableImageError, open_image
 from lesionforge.data.sources.files import DataFiles
 
 _MEASURED_FILES = 50
@@ -47,6 +48,8 @@ def side_to_keep(files: DataFiles, largest: int) -> int:
     sides = []
     for file in files.images[:: max(1, len(files.images) // _MEASURED_FILES)]:
         # An unreadable file is listed when it is decoded.
-        with suppress(OSError, ValueError, Image.DecompressionBombError):
-            sides.append(max(Image.open(io.BytesIO(files.read(file))).size))
+        with suppress(
+            OSError, ValueError, SyntaxError, UnreadableImageError, Image.DecompressionBombError
+        ):
+            sides.append(max(open_image(io.BytesIO(files.read(file))).size))
     return min(largest, max(_SMALLEST_SIDE, int(np.median(sides or [largest]))))

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from lesionforge.data.errors import UserError, examples
-from lesionforge.data.labels.diagnoses import find_classes, full_name
+from lesionforge.data.labels.diagnoses import find_classes, full_name, is_undecided
 from lesionforge.data.labels.label_names import label_key
 
 
@@ -23,7 +23,10 @@ def map_labels(
     given: Mapping[str, Sequence[str]],
 ) -> LabelMap:
     """A label is what `given` says, else the class of its name, else all benign or malignant."""
-    sides = {"malignant": malignant, "benign": [c for c in classes if c not in malignant]}
+    sides = {
+        "malignant": malignant,
+        "benign": [c for c in classes if c not in malignant and not is_undecided(c)],
+    }
     usual = (sides if malignant else {}) | {full_name(name): [name] for name in classes}
     find_classes(list(given), labels, "The map")
     named = {label_key(name): [name] for name in classes}

@@ -1,5 +1,6 @@
 """One spelling for each class."""
 
+import re
 import unicodedata
 
 import pandas as pd
@@ -7,6 +8,9 @@ import pandas as pd
 from lesionforge.data.errors import UserError, examples
 from lesionforge.data.limits import MAX_CLASSES
 from lesionforge.data.settings import LabelSettings
+
+# No language spells a word with three accented letters in a row, or with such a sign inside it.
+_GARBLED = re.compile(r"[\xa1-\xffŒœŠšŽžŸƒ\u2018-\u203a]{3}|[£¤¥¦¨¬¯³¶¹¼¾¿][^\W\d_]|Ã[\xa1-\xbf]")
 
 
 def label_key(label: str) -> str:
@@ -19,6 +23,11 @@ def tidy_labels(labels: pd.Series, settings: LabelSettings) -> pd.Series:
     counts = labels.value_counts().to_dict()
     for label in sorted(counts, key=lambda name: (counts[name], -len(name), name)):  # last wins
         spelling[label_key(label)] = _tidy(label)
+    if garbled := [name for name in counts if _GARBLED.search(name)]:
+        raise UserError(
+            f"Labels such as {examples(garbled)} are garbled, as by a table in another encoding. "
+            "Save it as CSV UTF-8."
+        )
     unknown = [
         name for name in [*settings.rename, *settings.drop] if label_key(name) not in spelling
     ]
@@ -34,7 +43,7 @@ def tidy_labels(labels: pd.Series, settings: LabelSettings) -> pd.Series:
             f"There are {len(classes):,} classes, such as {examples(classes)}; the limit is "
             f"{MAX_CLASSES}. Check labels.label_column, or merge classes with labels.rename."
         )
-    return labels.map(label_key).map(spelling)
+    return labels.map({label: spelling[label_key(label)] for label in counts})
 
 
 def _renamed(spelling: dict[str, str | None], rename: dict[str, str]) -> dict[str, str | None]:

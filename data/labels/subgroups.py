@@ -11,10 +11,24 @@ from lesionforge.data.labels.tables import column_key
 NOT_GIVEN = "not given"
 _AGE = ("age", "age_approx", "age_years")
 _USUAL = (
-    ("sex", "gender"),
+    ("sex", "gender", "sex_at_birth"),
     _AGE,
-    ("localization", "anatom_site_general", "anatom_site_general_challenge", "site", "region"),
-    ("fitzpatrick_skin_type", "fitzpatrick", "fitspatrick", "skin_type"),
+    (
+        "localization",
+        "anatom_site_general",
+        "anatom_site_general_challenge",
+        "anatom_site_1",
+        "site",
+        "region",
+    ),
+    (
+        "fitzpatrick_skin_type",
+        "fitzpatrick",
+        "fitspatrick",
+        "skin_type",
+        "skin_tone",
+        "skin_tone_class",
+    ),
 )
 _AGE_BANDS = {"under 40": 40, "40 to 59": 60, "60 to 79": 80, "80 and over": np.inf}
 _MOST_LEVELS = 16

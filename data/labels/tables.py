@@ -2,22 +2,20 @@
 
 import csv
 import io
-import itertools
+import json
 import re
 import unicodedata
 import zipfile
-from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
-import charset_normalizer
 import pandas as pd
 
 from lesionforge.data.errors import UserError
+from lesionforge.data.labels.delimited import as_lines, read_delimited
 from lesionforge.data.limits import MAX_ROWS
 from lesionforge.data.writing import replacing
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _PADDING = " \t\r\n\0\u00a0\u200b\u3000\ufeff"
 _FORMULA = r"'*[=+\-@\t\r]"
 _NUMBER = r"[+-]?\d+(?:\.\d+)?$"
@@ -32,15 +30,50 @@ def read_cells(name: str, content: bytes) -> pd.DataFrame:
     if content.count(b"\n") > MAX_ROWS:
         raise UserError(f"{name} has more than {MAX_ROWS:,} rows, which is the limit.")
     try:
-        cells = _read_workbook(content) if content.startswith(b"PK\3\4") else _read_text(content)
-    except (csv.Error, ValueError, KeyError, OSError, zipfile.BadZipFile) as error:
+        parts = [_trimmed(part) for part in _parts(name, content)]
+    except (
+        csv.Error,
+        ValueError,
+        TypeError,
+        AttributeError,
+        RecursionError,
+        KeyError,
+        OSError,
+        zipfile.BadZipFile,
+    ) as error:
         raise UserError(
             f"{name} cannot be read as a table ({error}). Save it as CSV UTF-8."
         ) from error
-    cells = cells.fillna("").astype(str).apply(lambda column: column.str.strip(_PADDING))
+    cells = pd.concat(parts or [pd.DataFrame()], ignore_index=True).sort_index(axis=1)
+    for column in cells:
+        if cells[column].hasnans:  # it was empty in some parts
+            cells[column] = cells[column].fillna("")
+    return cells.set_axis(range(cells.shape[1]), axis=1)
+
+
+def _parts(name: str, content: bytes) -> Iterable[pd.DataFrame]:
+    if content.startswith(b"PK\3\4"):
+        return [_read_workbook(content)]
+    if content.startswith(b"PAR1"):
+        return [_under_its_header(pd.read_parquet(io.BytesIO(content)))]
+    if name.lower().endswith((".jsonl", ".json")):
+        text = as_lines(content)
+        is_lines = name.lower().endswith(".jsonl")
+        rows = [json.loads(line) for line in text if line.strip()] if is_lines else json.load(text)
+        if not isinstance(rows, list):
+            raise ValueError("it is not a list of rows")
+        return [_under_its_header(pd.DataFrame(rows, dtype=object))]
+    return read_delimited(content)
+
+
+def _under_its_header(table: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame([list(table.columns), *table.to_numpy(object)])
+
+
+def _trimmed(cells: pd.DataFrame) -> pd.DataFrame:
+    cells = cells.astype(str).fillna("").apply(lambda column: column.str.strip(_PADDING))
     filled = cells != ""
-    cells = cells.loc[filled.any(axis=1), filled.any(axis=0)]
-    return cells.set_axis(range(cells.shape[1]), axis=1).reset_index(drop=True)
+    return cells.loc[filled.any(axis=1), filled.any(axis=0)]
 
 
 def read_named_columns(
@@ -89,23 +122,3 @@ def _read_workbook(content: bytes) -> pd.DataFrame:
     options = {"header": None, "dtype": str, "keep_default_na": False}
     sheets = pd.read_excel(io.BytesIO(content), sheet_name=None, engine="openpyxl", **options)
     return pd.concat(sheets.values(), ignore_index=True)
-
-
-def _read_text(content: bytes) -> pd.DataFrame:
-    match = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1).best()
-    if match is None:
-        raise ValueError("it is not text in UTF-8, UTF-16 or Windows-1252")
-    text = str(match)
-
-    def rows(part: str, delimiter: str, strict: bool) -> list[list[str]]:
-        lines = io.StringIO(part, newline="")
-        return list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict))
-
-    def evenness(delimiter: str) -> tuple[int, int]:
-        widths = Counter(map(len, rows(text[:100_000], delimiter, strict=False)))
-        return max(((n, width) for width, n in widths.items() if width > 1), default=(0, 0))
-
-    # Strict, or a quote that never closes would swallow the rows after it.
-    text = re.sub(r'(?<=") +(?=[,;\r\n])', "", text)
-    table = rows(text, max("\t;,|", key=evenness), strict=True)
-    return pd.DataFrame(dict(enumerate(itertools.zip_longest(*table, fillvalue=""))))

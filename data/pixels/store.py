@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from lesionforge.data.limits import require_space
+from lesionforge.data.pixels.formats import UNREAD_SUFFIXES
 from lesionforge.data.pixels.images import Pixels, UnreadableImageError, decode, pixel_digest
 from lesionforge.data.progress import OnDone, ignore_done
 
@@ -70,6 +71,8 @@ def build_store(
 
     def load(name: str) -> Pixels:
         try:
+            if name.lower().endswith(UNREAD_SUFFIXES):
+                raise UnreadableImageError("this format is not read; save it as JPEG or PNG")
             return decode(io.BytesIO(read(name)), size)
         except (UnreadableImageError, OSError) as error:
             problems[name] = getattr(error, "strerror", None) or str(error)

@@ -18,6 +18,7 @@ from typing import IO, Self
 from lesionforge.data.errors import UserError
 from lesionforge.data.limits import MAX_FILE_BYTES, MAX_UNPACKED_BYTES, require_space
 from lesionforge.data.sources.listing import (
+    CONTAINER_SUFFIXES,
     as_text,
     is_archive,
     is_clutter,
@@ -37,14 +38,20 @@ class DataFiles(ExitStack):
         super().__init__()
         self._root = root
         self._readers: dict[str, Callable[[], bytes]] = {}
+        self._containers: dict[str, Callable[[], IO[bytes]]] = {}
+        self.unread: dict[str, str] = {}
+        """Containers that gave nothing, each with the reason."""
 
     def __enter__(self) -> Self:
         on_disk = list_files(self._root)
         for name, path in on_disk.items():
             if not is_archive(name):
-                self._readers[name] = Path(path).read_bytes
+                self._readers[name] = partial(_read_file, path)
+            elif name.lower().endswith(CONTAINER_SUFFIXES):
+                self._containers[name] = partial(_open_file, path)
             elif not name.lower().endswith(".npz"):
                 self._add_archive(name, Path(path))
+        self._add_containers()
         if not self.images:  # pixel tables are small copies, of use only without the originals
             self._add_pixel_table(on_disk)
         return self
@@ -82,13 +89,59 @@ class DataFiles(ExitStack):
                 continue
             inner = "/".join([name, *parts])
             if outermost and inner.lower().endswith(".zip") and not member.flag_bits & _ENCRYPTED:
-                spool = self._spool(inner, member.file_size)
-                with archive.open(member) as content:
-                    shutil.copyfileobj(content, spool)
+                spool = self._unpacked(inner, archive, member)
                 unpacked = self._add_zip(inner, spool, unpacked, outermost=False)
+            elif inner.lower().endswith(CONTAINER_SUFFIXES):
+                self._containers[inner] = partial(self._unpacked, inner, archive, member)
             else:
                 self._readers[inner] = partial(archive.read, member)
         return unpacked
+
+    def _unpacked(self, name: str, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
+        spool = self._spool(name, member.file_size)
+        with archive.open(member) as content:
+            shutil.copyfileobj(content, spool)
+        return spool
+
+    def _add_containers(self) -> None:
+        """Beside image files, an HDF5 file repeats them or holds a model's weights."""
+        has_files = bool(self.images)
+        for name, opened in self._containers.items():
+            try:
+                if name.lower().endswith(".parquet"):
+                    self._add_parquet(name, self.enter_context(opened()))
+                elif has_files:
+                    self.unread[name] = "the image files beside it are read instead"
+                else:
+                    from lesionforge.data.sources.containers import hdf5_pictures
+
+                    pictures = hdf5_pictures(name, self.enter_context(opened()), self)
+                    self._readers |= {f"{name}/{member}": read for member, read in pictures.items()}
+            except (
+                OSError,
+                ValueError,
+                NotImplementedError,
+                zipfile.BadZipFile,
+                zlib.error,
+            ) as error:
+                raise UserError(
+                    f"{name} is damaged or incomplete ({error}). Download it again."
+                ) from error
+
+    def _add_parquet(self, name: str, source: IO[bytes]) -> None:
+        from lesionforge.data.sources.containers import ROWS_TABLE, ParquetPictures
+
+        pictures = ParquetPictures(source)
+        table = pictures.table()
+        self._readers[f"{name}/{ROWS_TABLE}"] = lambda: table.to_csv(index=False).encode()
+        if not pictures.column:
+            return
+        # Parquet can only be read in order; its copy can be read in any.
+        spool = self._spool(name, source.seek(0, io.SEEK_END))
+        with zipfile.ZipFile(spool, "w") as copy:
+            for file, content in zip(table["file_name"], pictures.contents(), strict=True):
+                copy.writestr(file, content)
+        self._add_zip(name, spool, unpacked=0, outermost=False)
 
     def _tar_as_zip(self, name: str, path: Path) -> IO[bytes]:
         """A compressed tar can only be read in order; its copy can be read in any."""
@@ -117,6 +170,14 @@ class DataFiles(ExitStack):
             else:
                 images = hmnist_images(io.BytesIO(self.read(name)))
             self._readers = {f"{name}/{member}": read for member, read in images}
+
+
+def _open_file(path: str) -> IO[bytes]:
+    return Path(path).open("rb")
+
+
+def _read_file(path: str) -> bytes:
+    return Path(path).read_bytes()
 
 
 def _check_size(archive: str, member: str, member_bytes: int, bytes_so_far: int) -> int:

@@ -3,10 +3,12 @@
 import os
 from pathlib import Path
 
-# HEIC cannot be decoded, but must be listed as left out and not vanish.
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".heic")
-TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xls")
-ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".npz")
+from lesionforge.data.pixels.formats import IMAGE_SUFFIXES
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xls", ".jsonl", ".json")
+CONTAINER_SUFFIXES = (".parquet", ".hdf5", ".h5")
+"""Files that hold pictures, or in Parquet's case perhaps only a table."""
+ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".npz", *CONTAINER_SUFFIXES)
 _NOT_SAMPLES = ("_superpixels", "_segmentation")
 
 

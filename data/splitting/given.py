@@ -6,8 +6,9 @@ import pandas as pd
 
 from lesionforge.data.errors import UserError, examples
 from lesionforge.data.labels.matching import ImageIndex
+from lesionforge.data.labels.parts import part_of_word
 from lesionforge.data.labels.tables import read_named_columns
-from lesionforge.data.settings import SPLIT_WORDS, SPLITS
+from lesionforge.data.settings import SPLITS
 
 _PART_NAMES = {"val": "validation", "test": "test"}
 
@@ -16,7 +17,7 @@ def read_split_file(path: Path, table: pd.DataFrame) -> pd.Series:
     """The file's split for each row of `table`."""
     index = ImageIndex(table["path"])
     rows = read_named_columns(path, ["image_id", "split"]).itertuples(index=False)
-    pairs = [(found, _split_name(split)) for cell, split in rows for found in index.find(cell)]
+    pairs = [(found, part_of_word(split)) for cell, split in rows for found in index.find(cell)]
     given = pd.DataFrame(pairs, columns=["path", "split"]).drop_duplicates()
     if (twice := given["path"].duplicated()).any():
         raise UserError(f"{path.name} puts {examples(given['path'][twice])} in two splits.")
@@ -29,12 +30,16 @@ def read_split_file(path: Path, table: pd.DataFrame) -> pd.Series:
     return splits
 
 
-def split_names(given: pd.Series) -> pd.Series:
+def split_names(given: pd.Series, source: str = "The given split") -> pd.Series:
     """`train`, `val`, `test` or empty, however they were spelt."""
-    splits = given.map(_split_name)
+    splits = given.map(part_of_word)
     unknown = ~splits.isin(["", *SPLITS])
     if unknown.any():
-        raise UserError(f"A split is train, val or test, not {examples(splits[unknown].unique())}.")
+        raise UserError(
+            f"{source} holds {examples(splits[unknown].unique())}, but a split is train, val or "
+            "test.\nWrite those words there, or give them in a table with --split-file. For a new "
+            "split, use --set split.keep_given=false."
+        )
     return splits
 
 
@@ -77,7 +82,3 @@ def without_validation_cuts(table: pd.DataFrame, splits: pd.Series) -> pd.Series
     """Folds pool training and validation, so a group that lies in both need lose nothing."""
     in_training = table["group"].isin(table["group"][splits == "train"])
     return splits.mask(in_training & (splits == "val"), "train")
-
-
-def _split_name(word: str) -> str:
-    return SPLIT_WORDS.get(word.casefold(), word)

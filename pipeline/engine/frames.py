@@ -1,4 +1,7 @@
-"""Tables between tasks. JSON keeps `007` and `NA` as text, which CSV does not."""
+"""Tables between tasks. JSON keeps `007` and `NA` as text, which CSV does not.
+
+A table with the user's own columns is Parquet, since there can be millions of such cells.
+"""
 
 import json
 from collections.abc import Sequence
@@ -11,13 +14,18 @@ from numpy.typing import NDArray
 
 from lesionforge.pipeline.engine.storage import read_json
 
+_ROWS_AT_ONCE = 50_000
+
 
 def write_frame(table: pd.DataFrame, path: Path) -> None:
-    path.write_text(json.dumps(table.to_dict("list")), "utf-8")
+    if path.suffix == ".parquet":
+        table.to_parquet(path, index=False, row_group_size=_ROWS_AT_ONCE)
+    else:
+        path.write_text(json.dumps(table.to_dict("list")), "utf-8")
 
 
 def read_frame(path: Path) -> pd.DataFrame:
-    return pd.DataFrame(read_json(path))
+    return pd.read_parquet(path) if path.suffix == ".parquet" else pd.DataFrame(read_json(path))
 
 
 def records(table: pd.DataFrame) -> list[dict[str, Any]]:

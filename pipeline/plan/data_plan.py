@@ -13,21 +13,21 @@ from lesionforge.pipeline.settings.config import Config
 READ_LABELS = Operation(
     "stages.ingest:read_labels",
     stage="ingest",
-    version=2,
-    outputs=("samples.json", "images.json", "findings.json"),
+    version=3,
+    outputs=("samples.parquet", "images.json", "findings.json"),
 )
 DECODE_IMAGES = Operation(
     "stages.ingest:decode_images",
     stage="ingest",
-    version=1,
+    version=2,
     outputs=("images.npy", "decoded.json"),
     takes_all_cores=True,
 )
 SCREEN_IMAGES = Operation(
     "stages.ingest:screen_images",
     stage="ingest",
-    version=4,
-    outputs=("usable.json", "findings.json", "excluded.json"),
+    version=5,
+    outputs=("usable.parquet", "findings.json", "excluded.json"),
 )
 FIND_NAMES = Operation(
     "stages.ingest:find_names",
@@ -45,9 +45,9 @@ FIND_COPIES = Operation(
 SPLIT_IMAGES = Operation(
     "stages.split:split_images",
     stage="split",
-    version=5,
+    version=6,
     outputs=(
-        *("val.json", "test.json", "test_images.json", "test_facts.json"),
+        *("val.json", "test.json", "test_images.json", "test_facts.parquet"),
         *("usable.json", "sizes.json", "findings.json", "earlier.json"),
     ),
 )
@@ -88,7 +88,7 @@ class DataPlan:
     @cached_property
     def screened(self) -> Task:
         inputs: Inputs = {
-            "samples": self.labels["samples.json"],
+            "samples": self.labels["samples.parquet"],
             "findings": self.labels["findings.json"],
             "decoded": self.store["decoded.json"],
         }
@@ -108,7 +108,7 @@ class DataPlan:
     @cached_property
     def split(self) -> Task:
         inputs: Inputs = {
-            "usable": self.screened["usable.json"],
+            "usable": self.screened["usable.parquet"],
             "findings": self.screened["findings.json"],
             "excluded": self.screened["excluded.json"],
             "copies": self.copies["copies.json"],
@@ -125,7 +125,7 @@ class DataPlan:
     @cached_property
     def near_duplicates(self) -> Task:
         inputs: Inputs = {
-            "usable": self.screened["usable.json"],
+            "usable": self.screened["usable.parquet"],
             "placed": self.split["usable.json"],
             "copies": self.copies["copies.json"],
             "hashes": self.copies["hashes.npy"],

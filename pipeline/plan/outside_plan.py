@@ -13,7 +13,7 @@ from lesionforge.pipeline.plan.training_plan import TrainingPlan, files_of
 from lesionforge.pipeline.settings.config import OutsideSet
 
 READ_SET = Operation(
-    "stages.outside_sets:read_set", stage="ingest", version=1, outputs=READ_LABELS.outputs
+    "stages.outside_sets:read_set", stage="ingest", version=2, outputs=READ_LABELS.outputs
 )
 SCREEN_SET = Operation(
     "stages.outside_sets:screen_set",
@@ -59,7 +59,7 @@ class OutsidePlan:
     def screened(self) -> Task:
         home = self.training.data
         inputs: Inputs = {
-            "samples": self.labels["samples.json"],
+            "samples": self.labels["samples.parquet"],
             "findings": self.labels["findings.json"],
             "decoded": self.store["decoded.json"],
             "pool": self._pool,

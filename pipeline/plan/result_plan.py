@@ -137,7 +137,8 @@ class ResultPlan:
         members = self.training.compared | self.training.trained | self.training.variants
         inputs: Inputs = {
             **files_of(members, "val.npy", "test.npy", "curve.json", "summary.json"),
-            **self.data.parts("usable", "val", "test", "test_facts"),
+            **self.data.parts("usable", "val", "test"),
+            "test_facts": self.data.split["test_facts.parquet"],
             "shortcuts": {task.name: task["shortcuts.json"] for task in self.shortcuts.values()},
             "verdicts": {
                 in_fold(f"verdicts of {source}", number): gate.kept["verdicts.json"]

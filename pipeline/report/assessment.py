@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.metrics import roc_curve
 
+from lesionforge.data.labels.diagnoses import is_undecided
 from lesionforge.data.labels.subgroups import levels
 from lesionforge.ensemble.calibration import average, reliability
 from lesionforge.ensemble.decision import Decider
@@ -56,6 +57,11 @@ class Assessment:
         self.calibrated, self.predicted = self.decider.decide(self.mean)
         kinds = self.decider.malignant_among_classes()
         self._malignant = None if kinds is None else kinds[self.labels].astype(np.intp)
+        undecided = [
+            is_undecided(name) and name not in self.decider.malignant for name in self.classes
+        ]
+        self._decided = ~np.array(undecided)[self.labels]
+        """Only these images count as benign or malignant."""
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {name: table for name in _TABLES if len(table := getattr(self, name))}
@@ -85,8 +91,10 @@ class Assessment:
             for name, p in self._before_and_after.items()
         ]
         if self._malignant is not None:
-            scores = self.decider.malignancy(self.mean)
-            parts.append(reliability(scores, self._malignant == 1).assign(output=MALIGNANT))
+            scores = self.decider.malignancy(self.mean[self._decided])
+            parts.append(
+                reliability(scores, self._malignant[self._decided] == 1).assign(output=MALIGNANT)
+            )
         return pd.concat(parts).set_index("output").reset_index()
 
     @cached_property
@@ -110,9 +118,10 @@ class Assessment:
 
     @cached_property
     def roc(self) -> pd.DataFrame:
-        if self._malignant is None or len(set(self._malignant)) < 2:
+        if self._malignant is None or len(set(self._malignant[self._decided])) < 2:
             return pd.DataFrame()
-        alarms, found, cuts = roc_curve(self._malignant, self.decider.malignancy(self.mean))
+        scores = self.decider.malignancy(self.mean[self._decided])
+        alarms, found, cuts = roc_curve(self._malignant[self._decided], scores)
         return pd.DataFrame(
             {"threshold": cuts.clip(max=1), "sensitivity": found, "specificity": 1 - alarms}
         )
@@ -202,7 +211,8 @@ class Assessment:
 
     def _malignancy_of(self, rows: Labels) -> pd.DataFrame:
         """At the threshold from validation, or without one the AUC alone."""
-        if self._malignant is None:
+        rows = rows[self._decided[rows]]
+        if self._malignant is None or not len(rows):
             return pd.DataFrame()
         scores, threshold = self.decider.malignancy(self.mean[rows]), self.decider.threshold
         score = Scorer(["benign", MALIGNANT], self._malignant[rows], self._groups[rows])

@@ -17,6 +17,7 @@ PATH_KEYS = ("data", "labels_file", "split_file")
 # Each is one value, as a list is: its entries are not settings, so a new one replaces the old.
 _WHOLE_TABLES: tuple[Key, ...] = (
     ("labels", "rename"),
+    ("labels", "only"),
     ("bank", "extra"),
     ("train", "variants"),
     ("paper", "on_ham10000"),
@@ -56,7 +57,7 @@ class Layer:
         of_outside_sets = [
             ("outside", name, *table)
             for name in _entries(base.get("outside"))
-            for table in [("labels", "rename"), ("map",)]
+            for table in [("labels", "rename"), ("labels", "only"), ("map",)]
         ]
         for whole in [*_WHOLE_TABLES, *of_outside_sets]:
             # A longer key names one entry, and leaves the others.
@@ -131,7 +132,10 @@ def _entries(table: object) -> list[str]:
 
 
 def _holds_labels(key: Key) -> bool:
-    return key[-2:] == ("labels", "rename") or (key[0], *key[2:]) == ("outside", "map")
+    return key[-2:] in [("labels", "rename"), ("labels", "only")] or (key[0], *key[2:]) == (
+        "outside",
+        "map",
+    )
 
 
 def _names_path(key: Key, value: object) -> bool:
@@ -152,7 +156,8 @@ def _parts(dotted: str) -> Key:
 
 def _in_whole_table(dotted: str) -> bool:
     try:
-        return _parts(dotted)[:2] in _WHOLE_TABLES
+        key = _parts(dotted)
+        return key[:2] in _WHOLE_TABLES or (key[0] == "outside" and _holds_labels(key))
     except tomllib.TOMLDecodeError:
         return False  # the assignment is refused when it is read
 

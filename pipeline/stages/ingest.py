@@ -27,9 +27,12 @@ def read_labels(
 ) -> None:
     with DataFiles(data_path) as files:
         samples = find_samples(files, labels_path, labels)
-    write_frame(samples.table, job.out / "samples.json")
+    write_frame(samples.table, job.out / "samples.parquet")
     write_json(job.out / "images.json", samples.table["path"].tolist())
-    write_json(job.out / "findings.json", {"notes": samples.notes, "excluded": samples.excluded})
+    write_json(
+        job.out / "findings.json",
+        {key: value for key, value in vars(samples).items() if key != "table"},
+    )
 
 
 def decode_images(job: Job, data_path: Path, images_path: Path, image_size: int) -> None:
@@ -47,7 +50,9 @@ def screen_images(job: Job, samples_path: Path, findings_path: Path, decoded_pat
     excluded = left_out(samples.excluded, unusable)
     findings = {
         "notes": samples.notes,
-        "warnings": missing_ids(
+        "split_source": samples.split_source,
+        "warnings": samples.warnings
+        or missing_ids(
             usable,
             "If one lesion has several images, they may lie on both sides of the split, and the "
             "results may be optimistic.",
@@ -57,7 +62,7 @@ def screen_images(job: Job, samples_path: Path, findings_path: Path, decoded_pat
         "licence": licence_of(usable),
         "is_ham10000": is_ham10000(usable),
     }
-    write_frame(usable, job.out / "usable.json")
+    write_frame(usable, job.out / "usable.parquet")
     write_json(job.out / "findings.json", findings)
     write_frame(excluded, job.out / "excluded.json")
     write_for_users(excluded, job.public("excluded.csv"))

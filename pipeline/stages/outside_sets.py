@@ -59,7 +59,7 @@ def new_cases(
         cases,
         left_out(samples.excluded, unusable, seen),
         [*samples.notes, *_merged_classes(names.classes)],
-        [*missing_ids(cases, consequence), *overlap.warnings],
+        [*(samples.warnings or missing_ids(cases, consequence)), *overlap.warnings],
         overlap.checked,
     )
 

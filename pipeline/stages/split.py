@@ -39,7 +39,8 @@ def split_images(
     split_file_path: Path | None = None,
 ) -> None:
     table, copies = read_frame(usable_path), read_frame(copies_path)
-    given = _given(table, split, split_file_path)
+    findings = read_json(findings_path)
+    given = _given(table, split, split_file_path, findings["split_source"])
     groups = join_copies(table["group"], table["row"], copies)
     units = table.assign(
         group=groups if split.by == "group" else _single_photos(table, copies),
@@ -67,7 +68,6 @@ def split_images(
     if len(crossing):
         write_for_users(excluded, job.public("excluded.csv"))
     warnings = [_shared_lesions(table)] if split.by == "image" else []
-    findings = read_json(findings_path)
     findings["notes"] += notes
     findings["warnings"] += warnings
     findings |= {"left_out": excluded["reason"].tolist(), "copies_left_out": len(crossing)}
@@ -75,11 +75,15 @@ def split_images(
     job.say(*notes, *with_examples(crossing), *changes, _summary(given, split, sizes), *warnings)
 
 
-def _given(table: pd.DataFrame, split: SplitSettings, split_file: Path | None) -> pd.Series:
+def _given(
+    table: pd.DataFrame, split: SplitSettings, split_file: Path | None, source: str
+) -> pd.Series:
     if split_file:
-        given = split_names(read_split_file(split_file, table))
+        given = split_names(read_split_file(split_file, table), split_file.name)
     else:
-        given = split_names(table["split"]) if split.keep_given else pd.Series("", table.index)
+        given = (
+            split_names(table["split"], source) if split.keep_given else pd.Series("", table.index)
+        )
     if split.by == "group" and (given != "").any():
         # Only ids that contradict the split are the user's to mend. Copies are left out later.
         by_ids = group_names(table.assign(digest=table["path"]))
@@ -146,7 +150,7 @@ def _write_tables(
     test = parts["test"]
     own = table.columns.difference(_MANIFEST + _STORED + _IDS + fold, sort=False)
     write_frame(test.assign(source="real")[["source", *_STORED]], job.out / "test_images.json")
-    write_frame(test[["image_id", *own]], job.out / "test_facts.json")
+    write_frame(test[["image_id", *own]], job.out / "test_facts.parquet")
     usable = table[["image_id", "label", "group", "split", *_STORED, *_IDS]]
     write_frame(usable, job.out / "usable.json")
     write_for_users(table[[*_MANIFEST, *fold, *own]], job.public("manifest.csv"))

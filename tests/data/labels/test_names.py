@@ -18,7 +18,8 @@ MALIGNANT = ["akiec", "bcc", "mel"]
         (HAM, [], MALIGNANT),
         (HAM, ["MEL"], ["mel"]),
         (["Melanoma", "nevus", "seborrheic_keratosis"], [], ["Melanoma"]),
-        (["Benign", "Indeterminate", "Malignant"], [], []),
+        (["Benign", "Indeterminate", "Malignant"], [], ["Malignant"]),
+        (["Benign", "Other", "Malignant"], [], []),
         (["bcc", "mel"], [], []),
     ],
 )

@@ -21,7 +21,7 @@ class NamesOnly:
         self._tables = {path.name: path for path in tables}
         ids = pd.read_csv(tables[0], header=None, dtype=str).filter([0, 1]).stack()
         self.images = [f"{i}{s}" for i in ids if i.startswith("ISIC_") for s in suffixes]
-        self.tables = list(self._tables)
+        self.tables, self.unread = list(self._tables), {}
 
     def read(self, name):
         return self._tables[name].read_bytes()
