@@ -15,8 +15,9 @@ from lesionforge.ensemble.settings import AugmentSettings
 _EACH_IMAGE, _EACH_CHANNEL = (1, 1, 1), (3, 1, 1)
 
 
-def augment(images: Tensor, settings: AugmentSettings) -> Tensor:
-    images = _relit(_moved(images, settings), settings)
+def augment(images: Tensor, settings: AugmentSettings, side: int = 0) -> Tensor:
+    """A smaller `side` gives a window near the middle of each image."""
+    images = _relit(_moved(images, settings, side or images.shape[-1]), settings)
     if settings.saturation:
         factor = 1 + _within(images, settings.saturation, *_EACH_IMAGE)
         images = torch.lerp(images.mean(1, keepdim=True), images, factor).clamp_(0, 1)
@@ -42,18 +43,19 @@ def mix_up(images: Tensor, labels: Tensor, classes: int, share: float) -> tuple[
     return blended.contiguous(memory_format=torch.channels_last), targets
 
 
-def _moved(images: Tensor, settings: AugmentSettings) -> Tensor:
+def _moved(images: Tensor, settings: AugmentSettings, side: int) -> Tensor:
+    window = side / images.shape[-1]
     angle = _within(images, math.radians(settings.rotate_degrees))
     # Mostly in, a little out, so that untouched images lie inside the range.
-    zoom = 1 - settings.zoom * (0.4 + _within(images, 0.6))
+    zoom = window * (1 - settings.zoom * (0.4 + _within(images, 0.6)))
     mirror = torch.where((_within(images, 1) < 0) & settings.flip, -1, 1)
     cos, sin = zoom * angle.cos(), zoom * angle.sin()
-    shift = _within(images, 2 * settings.shift, 2)
+    shift = _within(images, 2 * settings.shift + (1 - window) / 2, 2)
     matrix = torch.stack([mirror * cos, -sin, shift[:, 0], mirror * sin, cos, shift[:, 1]], dim=1)
     matrix = matrix.view(-1, 2, 3)
     if settings.stretch:
         matrix = matrix * (1 + _within(images, settings.stretch, 2, 1))
-    grid = F.affine_grid(matrix, list(images.shape), align_corners=False)
+    grid = F.affine_grid(matrix, [len(images), 3, side, side], align_corners=False)
     return F.grid_sample(images, grid, padding_mode="reflection", align_corners=False)
 
 

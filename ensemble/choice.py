@@ -25,8 +25,8 @@ def choose_arm(
 ) -> tuple[str, pd.DataFrame]:
     """Keep the control unless another arm clearly beats its macro AUC; also returns the evidence.
 
-    Each of the named `sets` shows the validation images in one way, and the measure is the mean
-    over them. A `flagged` arm cannot win.
+    Each of the named `sets` shows the validation images in one way, and the last of them
+    decides. A `flagged` arm cannot win.
     """
     weights = group_weights(groups)
 
@@ -34,9 +34,8 @@ def choose_arm(
         return np.stack([mean_of_defined(class_auc(labels, seed, weights)) for seed in seeds])
 
     on_each = {name: {arm: draws(own[arm]) for arm in own} for name, own in sets.items()}
-    arms = list(next(iter(sets.values())))
-    auc = {arm: np.mean([own[arm] for own in on_each.values()], axis=0) for arm in arms}
-    rivals = [arm for arm in arms if arm != CONTROL]
+    *_, auc = on_each.values()
+    rivals = [arm for arm in auc if arm != CONTROL]
     counts = groups_by_class(labels, groups)
     effects = [paired_effect(auc[arm] - auc[CONTROL], counts, counted=False) for arm in rivals]
     rows = [{"arm": CONTROL, "change": np.nan, "verdict": "control"}] + [

@@ -17,11 +17,12 @@ from lesionforge.data.errors import UserError, examples
 from lesionforge.data.pixels.selection import Selection
 from lesionforge.data.progress import OnDone, ignore_done
 from lesionforge.ensemble.settings import Recipe
-from lesionforge.nets.backbones import load_body
+from lesionforge.nets.backbones import Body, load_body
 from lesionforge.nets.batches import in_batches, oriented
 from lesionforge.nets.checkpoints import save_state
 from lesionforge.nets.descriptions import read_description
 from lesionforge.nets.device import Compute
+from lesionforge.nets.levels import LevelsBody
 from lesionforge.nets.speedups import folded, is_depthwise
 
 
@@ -30,6 +31,8 @@ class Classifier(nn.Module):
         super().__init__()
         self.recipe, self.classes = recipe, list(classes)
         self.body = load_body(recipe, recipe.size)
+        if recipe.levels:
+            self.body = _at_levels(self.body, recipe)
         try:
             with torch.no_grad():
                 width = self.body(torch.zeros(1, 3, recipe.size, recipe.size)).shape[1]
@@ -44,6 +47,8 @@ class Classifier(nn.Module):
             for before, after in pairwise(widths)
             for layer in (nn.Linear(before, after), nn.ReLU(), nn.Dropout(recipe.dropout))
         ]
+        if recipe.levels:  # their values differ by orders of magnitude
+            hidden.insert(0, nn.BatchNorm1d(width, momentum=0.05, affine=False))
         last = nn.Linear(widths[-1], len(classes))
         # A random head would send noise into the pretrained layers.
         nn.init.zeros_(last.weight)
@@ -108,6 +113,18 @@ class Classifier(nn.Module):
                 parameter.requires_grad_(False)
 
 
+def _at_levels(body: Body, recipe: Recipe) -> LevelsBody:
+    pooled = LevelsBody(body, recipe.levels)
+    try:
+        with torch.no_grad():
+            pooled.maps(torch.zeros(1, 3, recipe.size, recipe.size))
+    except (AttributeError, AssertionError, IndexError, TypeError) as error:
+        raise UserError(
+            f"{recipe.model} has no levels {recipe.levels}; change its `levels`, or make them []."
+        ) from error
+    return pooled
+
+
 class Predictor:
     """A model's softmax outputs, averaged over flips and quarter turns."""
 
@@ -126,7 +143,8 @@ class Predictor:
         for batch in in_batches(images, self._size, self._compute.device):
             with self._compute.autocast():
                 features = [self._body(oriented(batch, view)) for view in range(self._views)]
-            results.append(self._head(torch.stack(features).float()).softmax(-1).mean(0).cpu())
+            logits = self._head(torch.cat(features).float()).unflatten(0, (self._views, -1))
+            results.append(logits.softmax(-1).mean(0).cpu())
             on_done(len(batch))
         return torch.cat(results).double().numpy()
 

@@ -103,7 +103,8 @@ def fit(
         if recipe.patience and _checks_since_best(log["curve"]) >= recipe.patience:
             break
         set_rate(optimizer, rate_factor(step, recipe.steps))
-        losses[step] = take_step(*feed.batch(step, sizes[step]), derive_seed("step", seed, step))
+        batch = feed.batch(step, recipe.size if recipe.start_cropped else sizes[step])
+        losses[step] = take_step(*batch, derive_seed("step", seed, step), sizes[step])
         log["step"] = torch.tensor(step + 1)
         if step + 1 in check_steps:
             take_step.replayed.release()

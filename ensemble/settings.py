@@ -9,7 +9,7 @@ from pydantic import (
     model_validator,
 )
 
-from lesionforge.data.settings import Fraction, KeyedSettings, Preprocessing, Settings
+from lesionforge.data.settings import Fraction, KeyedSettings, Preprocessing, Settings, Several
 from lesionforge.ensemble.heads import HEADS
 from lesionforge.nets.settings import Backbone
 
@@ -19,7 +19,7 @@ DecisionRule = Literal["balanced", "most_probable"]
 class Training(KeyedSettings):
     """How a backbone is trained."""
 
-    optional = ("drop_path", "mixup")
+    optional = ("drop_path", "mixup", "levels", "start_cropped")
 
     preprocess: Preprocessing = []
     """Any of `denoise`, `clahe` and `segment`. They are applied in that order."""
@@ -27,6 +27,8 @@ class Training(KeyedSettings):
     """Side of the network's input, in pixels."""
     start_size: int = Field(0, ge=0)
     """Train at this smaller side first, and grow to `size`. 0: always `size`."""
+    start_cropped: bool = False
+    """Reach the smaller sides by cutting the frame's edges off, which keeps the fine detail."""
     frozen_steps: int = Field(0, ge=0)
     """Steps that train the head alone, on features that are computed once."""
     frozen_rate: float = Field(1e-3, gt=0)
@@ -57,6 +59,8 @@ class Training(KeyedSettings):
     """Chance that an image skips the last residual block; it falls to 0 at the first."""
     mixup: Fraction = 0.0
     """Share of the images that are blended with another, labels included."""
+    levels: Several[int] = []
+    """Blocks or stages, from 0, whose maps the head sees pooled. `[]`: the network's own output."""
     dense: list[PositiveInt] = []
     """Widths of hidden layers in the head."""
     label_smoothing: float = Field(0, ge=0, lt=1)

@@ -34,10 +34,13 @@ class Step:
             self._forward = torch.compile(model, dynamic=False)
         scales = compute.precision == "float16"  # or its small gradients would vanish
         self._scaler = torch.GradScaler(compute.device.type, 2.0**12, enabled=scales)
+        self._side = 0
         self._pieces, self.replayed = 1, Replayed(self._take, self._compute)
 
-    def __call__(self, images: Tensor, labels: Tensor, seed: int) -> Tensor:
-        """Returns the loss."""
+    def __call__(self, images: Tensor, labels: Tensor, seed: int, side: int) -> Tensor:
+        """Trains on a window of this side, and returns the loss."""
+        if side != self._side:
+            self._side, self.replayed = side, Replayed(self._take, self._compute)
         while True:
             torch.manual_seed(seed)
             try:
@@ -51,7 +54,7 @@ class Step:
 
     def _take(self, images: Tensor, labels: Tensor) -> Tensor:
         model, recipe = self._model, self._model.recipe
-        images, targets = augment(images, self._augmentation), labels
+        images, targets = augment(images, self._augmentation, self._side), labels
         if recipe.mixup:
             images, targets = mix_up(images, labels, len(model.classes), recipe.mixup)
         total = torch.zeros((), device=images.device)

@@ -2,13 +2,13 @@
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from lesionforge.data.pixels.selection import Selection
 from lesionforge.nets.backbones import load_pyramid
 from lesionforge.nets.batches import as_float, load_resized, oriented
 from lesionforge.nets.device import Compute
 from lesionforge.nets.features import Features
+from lesionforge.nets.levels import described
 from lesionforge.nets.settings import Backbone
 from lesionforge.nets.speedups import folded
 
@@ -17,8 +17,6 @@ _AT_ONCE = 32
 
 
 class TextureExtractor:
-    """The last level knows objects. Lesions differ more in what the earlier ones measure."""
-
     def __init__(self, backbone: Backbone, detail: int, compute: Compute) -> None:
         """Every image is first shrunk to the side `detail`, so that all are equally sharp."""
         torch.manual_seed(0)  # for a backbone with random weights
@@ -36,14 +34,4 @@ class TextureExtractor:
         )
         with self._compute.autocast():
             views = [self._pyramid(oriented(batch, view)) for view in range(_VIEWS)]
-        described = [torch.cat([_described(level.float()) for level in view], 1) for view in views]
-        return torch.stack(described).mean(0).cpu().numpy()
-
-
-def _described(maps: Tensor) -> Tensor:
-    """Each channel's mean, its mean in the middle, where the lesion lies, and its spread."""
-    side = maps.shape[-1]
-    middle = slice(side // 4, side - side // 4)
-    return torch.cat(
-        [maps.mean((2, 3)), maps[..., middle, middle].mean((2, 3)), maps.std((2, 3))], 1
-    )
+        return torch.stack(list(map(described, views))).mean(0).cpu().numpy()

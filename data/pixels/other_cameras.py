@@ -13,13 +13,14 @@ from lesionforge.data.pixels.images import Pixels
 
 Light = NDArray[np.floating]
 """An image with values between 0 and 1."""
-_CHANGES_AN_IMAGE = 3
 
 
 def from_another_camera(image: Pixels, rng: Generator) -> Pixels:
+    """Every camera has colours and tones of its own. Two other faults are picked at random."""
     light: Light = image.astype(np.float32) / 255
-    for number in np.sort(rng.choice(len(_CHANGES), _CHANGES_AN_IMAGE, replace=False)):
-        light = _CHANGES[number](light, rng).clip(0, 1)
+    faults = [_FAULTS[number] for number in np.sort(rng.choice(len(_FAULTS), 2, replace=False))]
+    for change in [*faults, _other_colour_filters, _other_tone_curve]:
+        light = change(light, rng).clip(0, 1)
     return (light * 255).round().astype(np.uint8)
 
 
@@ -61,7 +62,4 @@ def _sensor_noise(light: Light, rng: Generator) -> Light:
 
 
 # In the order in which light meets them.
-_CHANGES = (
-    *(_lit_from_one_side, _hazy_glass, _shaken, _few_pixels),
-    *(_other_colour_filters, _other_tone_curve, _sensor_noise),
-)
+_FAULTS = (_lit_from_one_side, _hazy_glass, _shaken, _few_pixels, _sensor_noise)

@@ -118,7 +118,7 @@ def _arm_sentence(results: Results) -> str:
     elif arm != CONTROL:
         why = "which clearly beat plain resampling on validation"
         if "other_cameras_macro_auc" in results.arm_choice:
-            why += ", counting changes of camera"
+            why += " under changes of camera"
     elif len({member.seed for member in results.of("compare")}) < MIN_SEEDS:
         why = f"which only a comparison over {MIN_SEEDS} seeds could displace"
     else:

@@ -45,7 +45,7 @@ class CompareSettings(KeyedSettings):
     seeds: Several[int] = Field([0, 1, 2], min_length=1)
     """With fewer than three, differences are shown but no arm can displace `resample`."""
     other_cameras: bool = False
-    """Choose by the mean of two macro AUCs: on validation, and on it under changes of camera."""
+    """Choose by macro AUC on validation under changes of camera, not on validation as it is."""
     recipe: Recipe = Recipe(model="mobilenetv3_small")
     """The cheap backbone on which the arms are compared."""
 

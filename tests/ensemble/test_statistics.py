@@ -144,8 +144,8 @@ def test_an_arm_that_only_holds_up_under_other_cameras_is_chosen():
 
     sets = {"val": arms(2, 2), "other_cameras": arms(0.5, 2)}
     chosen, evidence = choose_arm(sets, LABELS, GROUPS, [])
-    both = evidence[["val_macro_auc", "other_cameras_macro_auc"]].mean(axis=1)
-    assert (chosen, evidence["change"][1]) == ("bank", pytest.approx(both[1] - both[0]))
+    auc = evidence["other_cameras_macro_auc"]
+    assert (chosen, evidence["change"][1]) == ("bank", pytest.approx(auc[1] - auc[0]))
     assert choose_arm({"val": sets["val"]}, LABELS, GROUPS, [])[0] == "resample"
 
 
