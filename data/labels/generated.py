@@ -12,7 +12,8 @@ from PIL import Image
 from lesionforge.data.errors import UserError, examples
 from lesionforge.data.labels.diagnoses import full_name
 from lesionforge.data.limits import MAX_IMPORTED_IMAGES
-from lesionforge.data.pixels.images import UnreadableImageError, open_image
+from lesionforge.data.pixels.formats import UnreadableImageError
+from lesionforge.data.pixels.images import open_image
 from lesionforge.data.sources.files import DataFiles
 
 _MEASURED_FILES = 50

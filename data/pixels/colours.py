@@ -8,8 +8,6 @@ from typing import BinaryIO
 import numpy as np
 from PIL import Image, ImageCms
 
-from lesionforge.data.pixels.opencv import importing_opencv
-
 _SENSOR_BITS = (8, 10, 12, 14, 16)
 
 
@@ -34,8 +32,7 @@ def with_low_bits(image: Image.Image, file: BinaryIO) -> Image.Image:
     )
     if not is_deep or np.max(image.getextrema()) >= 2 ** (14 - 8):
         return image
-    with importing_opencv():
-        import cv2
+    import cv2
 
     file.seek(0)
     # Pillow turns a TIFF upright while it loads, and leaves the other formats to its caller.

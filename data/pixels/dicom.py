@@ -5,12 +5,10 @@ import warnings
 from typing import BinaryIO
 
 import numpy as np
-import pydicom
 from PIL import Image
-from pydicom.pixels import apply_color_lut, pixel_array
 
 from lesionforge.data.pixels.colours import bits_for
-from lesionforge.data.pixels.images import UnreadableImageError, require_size
+from lesionforge.data.pixels.formats import UnreadableImageError, require_size
 
 # pydicom quotes the values that it finds odd, and those may be a patient's.
 warnings.filterwarnings("ignore", module="pydicom")
@@ -18,6 +16,9 @@ warnings.filterwarnings("ignore", module="pydicom")
 
 def dicom_picture(file: BinaryIO) -> Image.Image:
     """Its first frame."""
+    import pydicom  # few data sets need this import
+    from pydicom.pixels import apply_color_lut, pixel_array
+
     try:
         dataset = pydicom.dcmread(file)
         require_size(dataset.Columns, dataset.Rows)
@@ -37,6 +38,8 @@ def dicom_picture(file: BinaryIO) -> Image.Image:
 
 
 def patient_id(content: bytes) -> str:
+    import pydicom
+
     try:
         header = pydicom.dcmread(io.BytesIO(content), stop_before_pixels=True)
         return str(header.get("PatientID") or "").strip()

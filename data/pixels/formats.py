@@ -1,5 +1,6 @@
-"""The endings of picture files. Standard library only: every start lists the data folder."""
+"""Which picture files are read. Standard library only: every start lists the data folder."""
 
+MAX_PIXELS = 120_000_000
 USUAL_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp")
 DICOM_SUFFIXES = (".dcm", ".dicom")
 RARER_SUFFIXES = (
@@ -16,3 +17,12 @@ IMAGE_SUFFIXES = (*USUAL_SUFFIXES, *RARER_SUFFIXES, *UNREAD_SUFFIXES)
 
 def is_usual(path: str) -> bool:
     return path.lower().endswith(USUAL_SUFFIXES)
+
+
+class UnreadableImageError(Exception):
+    """The message is the reason, fit for `excluded.csv`."""
+
+
+def require_size(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise UnreadableImageError(f"larger than {MAX_PIXELS // 10**6} megapixels")

@@ -14,12 +14,13 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 from PIL.Image import Transpose
 
 from lesionforge.data.pixels.colours import as_rgb, in_srgb, used_bits, with_low_bits
+from lesionforge.data.pixels.dicom import dicom_picture
+from lesionforge.data.pixels.formats import UnreadableImageError, require_size
 
 Pixels = NDArray[np.uint8]
 """One image as (side, side, 3), or several as (count, side, side, 3)."""
 
-MAX_PIXELS = 120_000_000
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # that limit is ours
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # we have our own
 FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "AVIF", "GIF", "JPEG2000", "PPM")
 _HUGE_PIXELS, _STRIP_PIXELS = 32_000_000, 2_000_000
 _ONE_HUGE_IMAGE = threading.Lock()  # each takes up to half a gigabyte
@@ -32,10 +33,6 @@ _UPRIGHT = {
     7: Transpose.TRANSVERSE,
     8: Transpose.ROTATE_90,
 }
-
-
-class UnreadableImageError(Exception):
-    """The message is the reason, fit for `excluded.csv`."""
 
 
 def decode(file: BinaryIO, size: int) -> Pixels:
@@ -74,19 +71,12 @@ def open_image(file: BinaryIO) -> Image.Image:
     start = file.read(132)
     file.seek(0)
     if start[128:] == b"DICM":
-        from lesionforge.data.pixels.dicom import dicom_picture  # few data sets need this import
-
         return dicom_picture(file)
     if start[4:8] == b"ftyp" and b"avi" not in start[8:32]:
         from pillow_heif import HeifImageFile
 
         return HeifImageFile(file)
     return Image.open(file, formats=FORMATS)
-
-
-def require_size(width: int, height: int) -> None:
-    if width * height > MAX_PIXELS:
-        raise UnreadableImageError(f"larger than {MAX_PIXELS // 10**6} megapixels")
 
 
 def _is_huge(image: Image.Image) -> bool:

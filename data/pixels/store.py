@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from lesionforge.data.limits import require_space
-from lesionforge.data.pixels.formats import UNREAD_SUFFIXES
-from lesionforge.data.pixels.images import Pixels, UnreadableImageError, decode, pixel_digest
+from lesionforge.data.pixels.formats import UNREAD_SUFFIXES, UnreadableImageError
+from lesionforge.data.pixels.images import Pixels, decode, pixel_digest
 from lesionforge.data.progress import OnDone, ignore_done
 
 _DECODED_AT_ONCE = 4

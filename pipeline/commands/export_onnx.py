@@ -1,10 +1,11 @@
 """The ONNX part of an export."""
 
-import shutil
+import inspect
+import re
 from pathlib import Path
 
 from lesionforge.data.errors import UserError
-from lesionforge.data.pixels import images
+from lesionforge.data.pixels import colours, dicom, formats, images
 from lesionforge.ensemble.onnx_model import output_names, write_onnx
 from lesionforge.pipeline.commands.onnx_check import Agreement, agreement
 from lesionforge.pipeline.models.files import ModelFiles
@@ -29,7 +30,7 @@ def add_onnx(files: ModelFiles, folder: Path) -> list[str]:
     weights = write_onnx(
         members, model.decider, model.inspector, model.image_size, folder / "model.onnx"
     )
-    shutil.copyfile(images.__file__, folder / "decoder.py")
+    (folder / "decoder.py").write_text(_decoder_source(), "utf-8")
     found = agreement(model, folder / "model.onnx")
     if not found.gap <= ONNX_TOLERANCE:
         raise UserError(
@@ -54,6 +55,12 @@ def add_onnx(files: ModelFiles, folder: Path) -> list[str]:
         f"ONNX cannot hold the reading of a file into an upright square of {model.image_size} px: "
         f"onnx/decoder.py does that. {missing} lesionforge.",
     ]
+
+
+def _decoder_source() -> str:
+    """The decoder's modules as one, so that it runs without lesionforge."""
+    source = "\n\n".join(map(inspect.getsource, (formats, colours, dicom, images)))
+    return re.sub(r"(?m)^from lesionforge\..*\n", "", source)
 
 
 def _in_words(found: Agreement) -> str:

@@ -23,6 +23,7 @@ def own_compute(
     tune_process(threads)
     if (device := pick_device(wanted_device)).type == "cuda":
         torch.cuda.set_device(processes.own_number % torch.cuda.device_count())
+        torch.backends.cudnn.allow_tf32 = precision != "float32"  # as when a model predicts
         gc.collect()  # the last task's model, whose memory the card's other workers may need
         torch.cuda.empty_cache()
     return Compute(device, precision, graphs)

@@ -11,7 +11,8 @@ from pydicom.dataset import FileMetaDataset
 from pydicom.encaps import encapsulate
 
 from lesionforge.data.pixels import images
-from lesionforge.data.pixels.images import UnreadableImageError, decode, encode
+from lesionforge.data.pixels.formats import UnreadableImageError
+from lesionforge.data.pixels.images import decode, encode
 from lesionforge.data.pixels.store import build_store
 from tests.data.pixels.test_images import GREY, PICTURE, difference, saved
 from tests.support import TINY_CONFIG, lesionforge, lesions, read_csv

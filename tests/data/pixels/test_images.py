@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from lesionforge.data.pixels import images
-from lesionforge.data.pixels.images import UnreadableImageError, decode, encode
+from lesionforge.data.pixels import formats
+from lesionforge.data.pixels.formats import UnreadableImageError
+from lesionforge.data.pixels.images import decode, encode
 from lesionforge.data.pixels.store import build_store, open_pool
 from lesionforge.data.sources.drawn import draw_lesion
 
@@ -59,7 +60,7 @@ def test_reduced_decoding_matches_a_full_resize():
 
 
 def test_too_many_pixels_are_refused(monkeypatch):
-    monkeypatch.setattr(images, "MAX_PIXELS", 1000)
+    monkeypatch.setattr(formats, "MAX_PIXELS", 1000)
     with pytest.raises(UnreadableImageError, match="megapixels"):
         decode(io.BytesIO(encode(PICTURE)), 32)
 

@@ -60,6 +60,7 @@ def test_the_onnx_recipe_gives_the_pipelines_probabilities(run, drawn, tmp_path)
     output = printed.splitlines()[0].split()
     assert output[0] == known.predicted
     assert list(map(float, output[1:])) == pytest.approx(known.filter(like="p_").tolist(), abs=1e-4)
+    assert "lesionforge" not in (folder / "decoder.py").read_text()
     assert sys.prefix.encode() not in (folder / "model.onnx").read_bytes()
 
 
