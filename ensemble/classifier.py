@@ -2,7 +2,7 @@
 
 import copy
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from timm.layers import DropPath
 from torch import Tensor, nn
 
 from lesionforge.data.errors import UserError, examples
+from lesionforge.data.labels.diagnoses import full_name
 from lesionforge.data.pixels.selection import Selection
 from lesionforge.data.progress import OnDone, ignore_done
 from lesionforge.ensemble.settings import Recipe
@@ -42,7 +43,7 @@ class Classifier(nn.Module):
             ) from error
         self.dropout, self.width = nn.Dropout(recipe.dropout), width
         widths = [width, *recipe.dense]
-        hidden = [
+        hidden: list[nn.Module] = [
             layer
             for before, after in pairwise(widths)
             for layer in (nn.Linear(before, after), nn.ReLU(), nn.Dropout(recipe.dropout))
@@ -64,6 +65,10 @@ class Classifier(nn.Module):
     def classify(self, features: Tensor) -> Tensor:
         with torch.autocast(features.device.type, enabled=False):
             return self.head(self.dropout(features.float()))
+
+    @property
+    def last_layer(self) -> nn.Linear:
+        return [layer for layer in self.head.modules() if isinstance(layer, nn.Linear)][-1]
 
     def layers(self) -> list[tuple[str, nn.Module]]:
         """The backbone's modules that hold weights themselves, first to last."""
@@ -113,6 +118,22 @@ class Classifier(nn.Module):
                 parameter.requires_grad_(False)
 
 
+@torch.no_grad()
+def take_over_head(model: Classifier, earlier: Classifier) -> None:
+    """Classes are matched by name. A new one starts as the mean of the earlier ones."""
+    known, state = list(map(full_name, earlier.classes)), earlier.head.state_dict()
+    rows = [known.index(n) if (n := full_name(name)) in known else -1 for name in model.classes]
+    for key in list(state)[-2:]:  # the last layer's weight and bias
+        state[key] = torch.cat([state[key], state[key].mean(0, keepdim=True)])[rows]
+    try:
+        model.head.load_state_dict(state)
+    except RuntimeError as error:
+        raise UserError(
+            f"The head of {model.recipe.model} cannot be kept with other `dense` or `levels`. "
+            "Set its keep_head=false."
+        ) from error
+
+
 def _at_levels(body: Body, recipe: Recipe) -> LevelsBody:
     pooled = LevelsBody(body, recipe.levels)
     try:
@@ -140,13 +161,26 @@ class Predictor:
     @torch.no_grad()
     def __call__(self, images: Selection, on_done: OnDone = ignore_done) -> NDArray[np.float64]:
         results = [torch.empty(0, self._classes)]
+        for features in self._features(images):
+            results.append(
+                self._head(features).unflatten(0, (self._views, -1)).softmax(-1).mean(0).cpu()
+            )
+            on_done(len(results[-1]))
+        return torch.cat(results).double().numpy()
+
+    @torch.no_grad()
+    def last_inputs(self, images: Selection) -> Tensor:
+        """(views, images, width): what the head's last layer gets."""
+        before = self._head[:-1] if isinstance(self._head, nn.Sequential) else nn.Identity()
+        parts = [before(f).unflatten(0, (self._views, -1)).cpu() for f in self._features(images)]
+        return torch.cat(parts, dim=1)
+
+    def _features(self, images: Selection) -> Iterator[Tensor]:
+        """For each batch, one view after the other."""
         for batch in in_batches(images, self._size, self._compute.device):
             with self._compute.autocast():
-                features = [self._body(oriented(batch, view)) for view in range(self._views)]
-            logits = self._head(torch.cat(features).float()).unflatten(0, (self._views, -1))
-            results.append(logits.softmax(-1).mean(0).cpu())
-            on_done(len(batch))
-        return torch.cat(results).double().numpy()
+                views = [self._body(oriented(batch, view)) for view in range(self._views)]
+            yield torch.cat(views).float()
 
 
 def predict(

@@ -42,6 +42,15 @@ class Committee:
         """The members that are one network each."""
         return ((member, self._network(member)) for member in self.members if not member.bodies)
 
+    def last_inputs(self, images: Selection) -> Iterator[tuple[Classifier, Tensor]]:
+        """Each network, and what its last layer gets for these images."""
+        for member, network in self.networks():
+            speed_up_linear_layers(network.body)
+            inputs = Predictor(network, self._compute).last_inputs(
+                _prepared(images, member.preprocess)
+            )
+            yield network.cpu(), inputs
+
     def heat_maps(self, images: Selection, classes: Labels) -> Tensor | None:
         """`None` if no member is a network: only those have gradients."""
         if all(member.bodies for member in self.members):

@@ -13,7 +13,7 @@ from torch import Tensor
 from lesionforge.data.pixels.selection import Selection
 from lesionforge.data.sampling import cap_per_class
 from lesionforge.data.seeds import derive_rng, derive_seed
-from lesionforge.ensemble.classifier import Classifier, predict
+from lesionforge.ensemble.classifier import Classifier, load_classifier, predict, take_over_head
 from lesionforge.ensemble.feed import Feed, TrainingSet
 from lesionforge.ensemble.metrics import log_loss, macro_auc
 from lesionforge.ensemble.optimizers import head_optimizer, rate_factor, tuning_optimizer
@@ -63,7 +63,10 @@ def fit(
 ) -> tuple[Classifier, pd.DataFrame]:
     """The trained model and its learning curve. From a `saved` state it ends as if unbroken."""
     torch.manual_seed(derive_seed("weights", seed))
-    model = Classifier(recipe, classes).to(compute.device)
+    model = Classifier(recipe, classes)
+    if recipe.keep_head and recipe.weights_file:
+        take_over_head(model, load_classifier(recipe.weights_file))
+    model.to(compute.device)
     if compute.device.type == "cpu":
         speed_up_cpu_backward(model)
     optimizer = tuning_optimizer(model, compute)

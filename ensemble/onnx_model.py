@@ -3,7 +3,7 @@
 import json
 import logging
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -49,7 +49,7 @@ class _Member(nn.Module):
 class _Inspector(nn.Module):
     outputs = ("strangeness", "fault")
 
-    def __init__(self, novelty: Novelty, limits: PhotoLimits, image_size: int) -> None:
+    def __init__(self, novelty: Novelty, limits: PhotoLimits | None, image_size: int) -> None:
         super().__init__()
         self.body, self.resize = novelty.extract.body, _resizer(image_size, NOVELTY_SIZE)
         self.novelty, self.limits = novelty.in_float32(), limits
@@ -57,8 +57,24 @@ class _Inspector(nn.Module):
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         images = self.resize(pixels.permute(0, 3, 1, 2).float())
         features = F.normalize(self.body(images / 255))
+        strangeness = self.novelty.strangeness(features)
+        if self.limits is None:
+            return strangeness, torch.zeros_like(strangeness, dtype=torch.int64)
         measures = measure_photos(pixels) | {"likeness": self.novelty.likeness(features)}
-        return self.novelty.strangeness(features), self.limits.faults(measures)
+        return strangeness, self.limits.faults(measures)
+
+
+class _Looks(nn.Module):
+    """All that a model sees in a photo, before anything is decided."""
+
+    outputs = ("members", "strangeness", "fault")
+
+    def __init__(self, members: list[_Member], inspector: _Inspector) -> None:
+        super().__init__()
+        self.members, self.inspector = nn.ModuleList(members), inspector
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor, ...]:
+        return torch.stack([member(pixels) for member in self.members]), *self.inspector(pixels)
 
 
 class _Ensemble(nn.Module):
@@ -129,14 +145,21 @@ def write_onnx(
         if checks:
             _try_alone(checks, image_size, "the checks on the photo", "choose another gate.judge")
         raise
-    for node in program.model.graph:
-        node.metadata_props.clear()  # stack traces, with this machine's paths
     description = asdict(decider) | ({"flags": FLAGS} if checks else {})
     program.model.metadata_props["lesionforge"] = json.dumps(description)
     sizes = (weight.const_value.nbytes for weight in program.model.graph.initializers.values())
     program.save(path, external_data=sum(sizes) > _MOST_BYTES_IN_ONE_FILE)
     weights = path.with_name(f"{path.name}.data")
     return weights if weights.exists() else None
+
+
+def write_runtime(
+    members: Iterable[Classifier], inspector: Inspector, image_size: int, path: Path
+) -> None:
+    """The graph for `Runtime`. Raises `torch.onnx.OnnxExporterError` if ONNX cannot hold it."""
+    checks = _Inspector(inspector.novelty, inspector.limits, image_size)
+    looks = _Looks([_Member(member, image_size) for member in members], checks)
+    _export(looks, image_size).save(path, external_data=False)
 
 
 def _try_alone(part: _Member | _Inspector, image_size: int, name: str, advice: str) -> None:
@@ -149,10 +172,10 @@ def _try_alone(part: _Member | _Inspector, image_size: int, name: str, advice: s
         ) from error
 
 
-def _export(network: _Member | _Inspector | _Ensemble, image_size: int) -> Any:
+def _export(network: _Member | _Inspector | _Ensemble | _Looks, image_size: int) -> Any:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
-        return torch.onnx.export(
+        program: Any = torch.onnx.export(
             network.eval(),
             (torch.zeros(2, image_size, image_size, 3, dtype=torch.uint8),),
             input_names=["pixels"],
@@ -161,3 +184,6 @@ def _export(network: _Member | _Inspector | _Ensemble, image_size: int) -> Any:
             dynamo=True,
             verbose=False,
         )
+    for node in program.model.graph:
+        node.metadata_props.clear()  # stack traces, with this machine's paths
+    return program

@@ -19,7 +19,7 @@ DecisionRule = Literal["balanced", "most_probable"]
 class Training(KeyedSettings):
     """How a backbone is trained."""
 
-    optional = ("drop_path", "mixup", "levels", "start_cropped")
+    optional = ("drop_path", "mixup", "levels", "start_cropped", "keep_head")
 
     preprocess: Preprocessing = []
     """Any of `denoise`, `clahe` and `segment`. They are applied in that order."""
@@ -61,6 +61,8 @@ class Training(KeyedSettings):
     """Share of the images that are blended with another, labels included."""
     levels: Several[int] = []
     """Blocks or stages, from 0, whose maps the head sees pooled. `[]`: the network's own output."""
+    keep_head: bool = False
+    """Where `weights` is a member's file, its head stays too, for the classes that it knows."""
     dense: list[PositiveInt] = []
     """Widths of hidden layers in the head."""
     label_smoothing: float = Field(0, ge=0, lt=1)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from numpy.random import Generator
-from torch import nn
 
 from lesionforge.data.pixels.images import Pixels
 from lesionforge.data.pixels.selection import Selection
@@ -43,6 +42,5 @@ def turning_only(augment: AugmentSettings) -> AugmentSettings:
 
 @torch.no_grad()
 def undo_softening(student: Classifier, temperature: float) -> None:
-    *_, last = (layer for layer in student.head.modules() if isinstance(layer, nn.Linear))
-    for parameter in last.parameters():
+    for parameter in student.last_layer.parameters():
         parameter.mul_(temperature)

@@ -9,11 +9,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from lesionforge.data.errors import UserError
 from lesionforge.data.pixels.images import Pixels
 from lesionforge.data.seeds import derive_seed
-from lesionforge.gan.settings import GanSettings
+from lesionforge.gan.settings import SHAPE_SETTINGS, GanSettings
 from lesionforge.nets.batches import as_pixels
-from lesionforge.nets.checkpoints import load_state, save_state
+from lesionforge.nets.checkpoints import State, load_state, save_state
 from lesionforge.nets.descriptions import read_description
 from lesionforge.nets.device import Compute
 
@@ -111,3 +112,18 @@ def load_generator(path: Path) -> tuple[Generator, list[str]]:
     generator = Generator(GanSettings(**description["settings"]), len(description["classes"]))
     generator.load_state_dict(load_state(path))
     return generator.eval(), description["classes"]
+
+
+def starting_weights(path: Path, settings: GanSettings, classes: list[str]) -> State:
+    """An earlier generator's, for these classes. A new class starts as the mean of the others."""
+    earlier, known = load_generator(path)
+    if any(getattr(earlier.settings, key) != getattr(settings, key) for key in SHAPE_SETTINGS):
+        raise UserError(
+            f"The generator to start from has another {' or '.join(SHAPE_SETTINGS)} than gan now "
+            "has. To start without it: --set start.generator=''"
+        )
+    rows = [known.index(name) if name in known else -1 for name in classes]
+    state = earlier.state_dict()
+    for key in ("embedding.weight", "code_mean", "code_root"):
+        state[key] = torch.cat([state[key], state[key].mean(0, keepdim=True)])[rows]
+    return state

@@ -7,6 +7,9 @@ from pydantic import Field
 from lesionforge.data.settings import Fraction, KeyedSettings, Settings
 from lesionforge.nets.settings import Backbone
 
+SHAPE_SETTINGS = ("size", "width", "code_size")
+"""Two generators that agree in these can share their weights."""
+
 
 class GanSettings(Settings):
     size: Literal[32, 64, 128, 256] = 64

@@ -63,6 +63,7 @@ def train_gan(
     saved: State | None = None,
     on_step: OnStep = ignore_step,
     on_sheet: Callable[[float, Pixels], None] = lambda kimg, sheet: None,
+    start: State | None = None,
 ) -> TrainedGan:
     """`score` rates samples laid out by class; the snapshot with the lowest score is kept."""
     if compute.precision == "float16":  # two networks' gradients from one pass cannot be scaled
@@ -78,6 +79,8 @@ def train_gan(
     torch.manual_seed(derive_seed("gan", settings.seed))
     pyramid = Pyramid(settings).to(device)
     generator = Generator(settings, classes).to(device)
+    if start:
+        generator.load_state_dict(start)
     encoder, textures = fit_codes(reals, targets, schedule, pyramid, generator, compute)
     maps = pyramid(as_float(reals[:1], device))
     discriminator = Discriminator(maps, classes, 4 * settings.width).to(device)

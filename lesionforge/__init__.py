@@ -9,8 +9,20 @@ if not Path(__file__).with_name("pipeline").is_dir():
         __spec__.has_location = False
 
 from lesionforge.data.errors import UserError
-from lesionforge.interface import Model, load, run
-from lesionforge.studies import compare, distil, sample, sweep
+from lesionforge.interface import Model, adapt, load, run, serve
+from lesionforge.studies import audit, compare, distil, sample, sweep
 
-__all__ = ["Model", "UserError", "compare", "distil", "load", "run", "sample", "sweep"]
+__all__ = [
+    "Model",
+    "UserError",
+    "adapt",
+    "audit",
+    "compare",
+    "distil",
+    "load",
+    "run",
+    "sample",
+    "serve",
+    "sweep",
+]
 __version__ = "0.2.0"

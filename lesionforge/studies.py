@@ -66,8 +66,18 @@ def sample(
     return _table(folder, "samples.csv")
 
 
+def audit(run: AnyPath) -> "pd.DataFrame":
+    """Ranks the labels that are most likely wrong. Returns the run's `audit.csv`."""
+    from lesionforge.pipeline.commands.audit import audit
+
+    print(*audit(run), sep="\n")
+    return _table(run, "audit.csv")
+
+
 def _table(folder: AnyPath, name: str) -> "pd.DataFrame":
     import pandas as pd
 
-    text = dict.fromkeys(["label", "arm", "set"], str)  # a class may be called 007 or NA
+    text = dict.fromkeys(
+        ["image_id", "label", "suggested", "arm", "set"], str
+    )  # a class may be called 007 or NA
     return pd.read_csv(as_path(folder) / name, converters=text)

@@ -23,18 +23,7 @@ def map_labels(
     given: Mapping[str, Sequence[str]],
 ) -> LabelMap:
     """A label is what `given` says, else the class of its name, else all benign or malignant."""
-    sides = {
-        "malignant": malignant,
-        "benign": [c for c in classes if c not in malignant and not is_undecided(c)],
-    }
-    usual = (sides if malignant else {}) | {full_name(name): [name] for name in classes}
-    find_classes(list(given), labels, "The map")
-    named = {label_key(name): [name] for name in classes}
-    named |= {label_key(k): find_classes(v, classes, "The map") for k, v in given.items()}
-    meanings = {
-        label: tuple(named.get(label_key(label), usual.get(full_name(label), ())))
-        for label in labels
-    }
+    meanings = meanings_of(labels, classes, malignant, given)
     if unknown := [label for label in labels if not meanings[label]]:
         raise UserError(
             f"The model has no class for {examples(unknown, 10)}; it knows {examples(classes, 20)}."
@@ -42,9 +31,7 @@ def map_labels(
             "with --set labels.drop=NAME."
         )
     names = {
-        meaning: meaning[0]
-        if len(meaning) == 1
-        else " or ".join(label for label in labels if meanings[label] == meaning)
+        meaning: " or ".join(label for label in labels if meanings[label] == meaning)
         for meaning in meanings.values()
     }
     merged = {name: names[meaning] for meaning in names for name in meaning}
@@ -59,7 +46,28 @@ def map_labels(
     reported = [*rest, *names.values()]
     if clashes := [name for name in names.values() if reported.count(name) > 1]:
         raise UserError(
-            f"The label '{clashes[0]}' stands for several classes, and is the name of another. "
+            f"The label '{clashes[0]}' stands for other classes, and is the name of another. "
             "Rename it with labels.rename."
         )
     return LabelMap({label: names[meanings[label]] for label in labels}, merged | rest)
+
+
+def meanings_of(
+    labels: Sequence[str],
+    classes: Sequence[str],
+    malignant: Sequence[str],
+    given: Mapping[str, Sequence[str]],
+) -> dict[str, tuple[str, ...]]:
+    """The classes that each label stands for: none for one that the model does not know."""
+    sides = {
+        "malignant": malignant,
+        "benign": [c for c in classes if c not in malignant and not is_undecided(c)],
+    }
+    usual = (sides if malignant else {}) | {full_name(name): [name] for name in classes}
+    find_classes(list(given), labels, "The map")
+    named = {label_key(name): [name] for name in classes}
+    named |= {label_key(k): find_classes(v, classes, "The map") for k, v in given.items()}
+    return {
+        label: tuple(named.get(label_key(label), usual.get(full_name(label), ())))
+        for label in labels
+    }

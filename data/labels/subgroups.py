@@ -31,6 +31,7 @@ _USUAL = (
     ),
 )
 _AGE_BANDS = {"under 40": 40, "40 to 59": 60, "60 to 79": 80, "80 and over": np.inf}
+_MISSING = ("", "unknown", "nan", "n/a", NOT_GIVEN)
 _MOST_LEVELS = 16
 
 
@@ -46,10 +47,21 @@ def subgroup_columns(columns: Sequence[str], named: Sequence[str]) -> list[str]:
     return [by_key[key] for key in dict.fromkeys([*usual, *map(column_key, named)]) if key]
 
 
+def portable_levels(values: pd.Series) -> pd.Series:
+    """Like `levels`, but each value's level does not depend on the others."""
+    text = values.astype(str).str.casefold().str.replace("_", " ")
+    text = text.mask(text.isin(_MISSING), NOT_GIVEN)
+    if column_key(str(values.name)) not in _AGE:
+        return text
+    years = pd.to_numeric(text.str.replace(",", "."), errors="coerce")
+    bands = pd.cut(years, [-np.inf, *_AGE_BANDS.values()], right=False, labels=list(_AGE_BANDS))
+    return bands.astype(str).where(years.notna(), text)
+
+
 def levels(values: pd.Series) -> pd.Series:
     """Ages in bands, other measurements in quartiles, and text with its rare values joined."""
     text = values.astype(str).str.casefold()
-    text = text.mask(text.isin(["", "unknown", "nan", "n/a", NOT_GIVEN]))
+    text = text.mask(text.isin(_MISSING))
     numbers = pd.to_numeric(text.str.replace(",", "."), errors="coerce")
     numeric = numbers.count() >= 0.9 * text.count()
     if numeric and column_key(str(values.name)) in _AGE:

@@ -67,16 +67,11 @@ def build_store(
     on_done: OnDone = ignore_done,
 ) -> pd.DataFrame:
     """Decode each image once. Returns path, row, digest and problem; a bad image's row is black."""
-    problems = {}
+    problems: dict[str, str] = {}
 
     def load(name: str) -> Pixels:
-        try:
-            if name.lower().endswith(UNREAD_SUFFIXES):
-                raise UnreadableImageError("this format is not read; save it as JPEG or PNG")
-            return decode(io.BytesIO(read(name)), size)
-        except (UnreadableImageError, OSError) as error:
-            problems[name] = getattr(error, "strerror", None) or str(error)
-            return np.zeros((size, size, 3), np.uint8)
+        pixels, problems[name] = decode_or_explain(name, read, size)
+        return pixels
 
     digests = write_pool(
         path,
@@ -89,3 +84,13 @@ def build_store(
     )
     table = pd.DataFrame({"path": names, "row": range(len(names)), "digest": digests})
     return table.assign(problem=[problems.get(name, "") for name in names])
+
+
+def decode_or_explain(name: str, read: Callable[[str], bytes], size: int) -> tuple[Pixels, str]:
+    """The image and no problem, or a black one and why."""
+    try:
+        if name.lower().endswith(UNREAD_SUFFIXES):
+            raise UnreadableImageError("this format is not read; save it as JPEG or PNG")
+        return decode(io.BytesIO(read(name)), size), ""
+    except (UnreadableImageError, OSError) as error:
+        return np.zeros((size, size, 3), np.uint8), getattr(error, "strerror", None) or str(error)

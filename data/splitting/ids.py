@@ -38,6 +38,11 @@ def lacks_ids(table: pd.DataFrame) -> pd.Series:
     return (patient.isna() | (patient == own)) & (lesion.isna() | (lesion == own))
 
 
+def case_numbers(ids: pd.Series, image_ids: pd.Series) -> NDArray[np.intp]:
+    """A photo with a blank or a placeholder for its id is a case of its own."""
+    return pd.factorize(id_keys(ids).fillna("\n" + image_ids))[0]
+
+
 def image_id_hashes(image_ids: Iterable[str]) -> IdHashes:
     """0 for an id such as `IMG_0001`, which unrelated collections share."""
 

@@ -39,6 +39,8 @@ class Overlap:
     checked: str
     warnings: list[str]
     """What was left out, and what could not be checked."""
+    unchecked: list[str]
+    """The second of these alone."""
 
 
 def find_originals(
@@ -79,9 +81,11 @@ def find_overlap(
             "clinic may count so, and they are scored. If they are the same people, the results "
             "are optimistic: take their rows out.",
         )
+    unchecked = list(warnings)
     if left_out := np.count_nonzero(same_group):
         warnings.insert(0, f"{left_out:,} images overlap the training data, and are left out.")
-    return Overlap(pd.Series(reasons, cases.index), groups, _checked(seen, originals), warnings)
+    checked = _checked(seen, originals)
+    return Overlap(pd.Series(reasons, cases.index), groups, checked, warnings, unchecked)
 
 
 def _compare_pictures(

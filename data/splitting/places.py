@@ -22,6 +22,28 @@ def earlier_places(table: pd.DataFrame, places: pd.DataFrame) -> pd.DataFrame:
     return by_digest.where(by_digest["split"].notna(), by_id, axis=0)
 
 
+def place_unseen_groups(
+    table: pd.DataFrame,
+    given: pd.Series,
+    settings: SplitSettings,
+    earlier: pd.DataFrame,
+    is_seen: pd.Series,
+) -> tuple[pd.DataFrame, list[str]]:
+    """Rows that the starting model has seen can only train."""
+    if not is_seen.any():
+        return place_groups(table, given, settings, earlier)
+    seen = f"The model that the run starts from has seen {is_seen.sum():,} of these images"
+    advice = "Validation and the test need images that are new to it."
+    if is_seen.all():
+        raise UserError(f"{seen}, which is all. {advice}")
+    try:
+        places, notes = place_groups(table[~is_seen], given[~is_seen], settings, earlier[~is_seen])
+    except UserError as error:
+        raise UserError(f"{seen}. {advice} Among those: {error}") from error
+    places = places.reindex(table.index).fillna({"split": "train", "fold": 0}).astype({"fold": int})
+    return places, [f"{seen}, so they only train.", *notes]
+
+
 def place_groups(
     table: pd.DataFrame, given: pd.Series, settings: SplitSettings, earlier: pd.DataFrame
 ) -> tuple[pd.DataFrame, list[str]]:

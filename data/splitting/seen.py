@@ -38,6 +38,14 @@ class Seen:
         groups = np.load(folder / _GROUPS) if (folder / _GROUPS).exists() else None
         return cls(np.load(folder / _IMAGE_IDS), np.load(folder / _PICTURES), groups)
 
+    def __or__(self, other: "Seen") -> "Seen":
+        known = [own.groups for own in (self, other) if own.groups is not None]
+        return Seen(
+            np.union1d(self.image_ids, other.image_ids),
+            np.unique(np.concatenate([self.pictures, other.pictures]), axis=0),
+            np.unique(np.concatenate(known)) if known else None,
+        )
+
     def save(self, folder: Path) -> None:
         np.save(folder / _IMAGE_IDS, self.image_ids)
         np.save(folder / _PICTURES, self.pictures)

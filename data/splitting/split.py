@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from lesionforge.data.errors import UserError, examples
 from lesionforge.data.seeds import derive_rng
@@ -26,7 +27,7 @@ def assign_splits(
     if settings.folds and earlier is not None:  # its validation has gone into the folds
         shares["train"] += shares.pop("val", 0)
         needed.remove("val")
-    if missing:
+    if missing and (splits == "train").any():
         training = splits == "train"
         kept = None if earlier is None else _kept_parts(table[training], earlier, list(shares))
         splits = splits.mask(training, _carve(table[training], shares, settings.seed, kept))
@@ -59,6 +60,12 @@ def assign_folds(
     if folds[folds > 0].nunique() < settings.folds:
         raise UserError(f"There are too few groups for {settings.folds} folds. Lower split.folds.")
     return folds
+
+
+def deal_into_folds(table: pd.DataFrame, count: int) -> NDArray[np.intp]:
+    """A fold from 0 for each row: whole groups, with each class spread as evenly as they allow."""
+    shares = dict.fromkeys(map(str, range(count)), 1 / count)
+    return _carve(table, shares, seed=0).to_numpy().astype(np.intp)
 
 
 def _kept_parts(table: pd.DataFrame, earlier: pd.Series, parts: list[str]) -> pd.Series:

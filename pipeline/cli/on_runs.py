@@ -38,6 +38,7 @@ def add_run_options(parser: _ActionsContainer) -> None:
     add("--outside", action="append", default=[], metavar="NAME=PATH", help=about_outside)
     about_synthetic = "class folders of images generated elsewhere, as one more arm; repeatable"
     add("--synthetic", action="append", default=[], metavar="NAME=FOLDER", help=about_synthetic)
+    add("--start-from", metavar="MODEL", help="train on from the members of a run or an export")
     add("--out", metavar="RUN", help=f"{_RUN}; its saved settings still apply")
     add("--preset", metavar="NAME", help="demo, cpu, full or a paper's; by default, what suits")
     add("--config", metavar="FILE.toml", help="settings, such as a run's config.toml")
@@ -66,6 +67,7 @@ def _run(options: Namespace) -> None:
         options.dry_run,
         _named_paths("--outside", options.outside),
         _named_paths("--synthetic", options.synthetic),
+        options.start_from,
     )
 
 

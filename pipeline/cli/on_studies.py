@@ -47,6 +47,10 @@ def add_commands(add_command: Callable[[str, str], ArgumentParser]) -> None:
     )
     parser.set_defaults(command=_sample)
 
+    parser = add_command("audit", "rank the labels that are most likely wrong")
+    parser.add_argument("run", metavar="RUN", help=f"{_RUN}; it must be split")
+    parser.set_defaults(command=_audit)
+
 
 def _counts(text: str) -> list[int]:
     try:
@@ -97,3 +101,9 @@ def _sample(options: Namespace) -> None:
     print(
         *sample(options.run, options.folder, options.source, options.label, options.count), sep="\n"
     )
+
+
+def _audit(options: Namespace) -> None:
+    from lesionforge.pipeline.commands.audit import audit
+
+    print(*audit(options.run), sep="\n")

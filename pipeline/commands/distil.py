@@ -24,4 +24,4 @@ def distil(
     with done_beside(run, [student.model], scheduler):
         lines = read_json(run.cache.path(student.comparison["comparison.json"]))
         files = model_in(run.cache.path(student.model["model.json"]).parent, run)
-        return "\n".join([*lines, export_model(files, out)])
+        return "\n".join([*lines, export_model(files, out, runtime=True)])

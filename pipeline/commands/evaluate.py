@@ -1,35 +1,23 @@
 """`lesionforge evaluate`: a finished model on an outside labelled set."""
 
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
-from pathlib import Path
 
-from lesionforge.data.errors import UserError
 from lesionforge.data.labels.label_map import map_labels
-from lesionforge.data.labels.labelling import find_samples
 from lesionforge.data.labels.samples import OWN_COLUMNS
 from lesionforge.data.labels.subgroups import subgroup_columns
 from lesionforge.data.labels.tables import write_for_users
-from lesionforge.data.pixels.selection import Selection
-from lesionforge.data.pixels.store import build_store, open_pool
-from lesionforge.data.sources.download import HAM10000, download
-from lesionforge.data.sources.files import DataFiles
+from lesionforge.pipeline.commands.labelled_data import labelled_data, settings_for
 from lesionforge.pipeline.commands.output_folders import new_folder
-from lesionforge.pipeline.commands.paths import AnyPath, as_path, data_source, existing_file
+from lesionforge.pipeline.commands.paths import AnyPath, as_path
 from lesionforge.pipeline.engine.console import progress_bar
 from lesionforge.pipeline.engine.frames import classes_of
-from lesionforge.pipeline.models.memory import overlap_with
 from lesionforge.pipeline.models.model import Model
 from lesionforge.pipeline.report import model_figures, model_summary
 from lesionforge.pipeline.report.assessment import Assessment
 from lesionforge.pipeline.report.mistakes import confident_mistakes
 from lesionforge.pipeline.report.page import Page, flow_of_images
-from lesionforge.pipeline.settings.config import Config
-from lesionforge.pipeline.settings.machine import cores
-from lesionforge.pipeline.settings.resolve import resolve
-from lesionforge.pipeline.stages.outside_sets import new_cases
+from lesionforge.pipeline.settings.layers import require_within
 
 
 def evaluate(
@@ -41,44 +29,18 @@ def evaluate(
     assignments: Sequence[str] = (),
 ) -> Page:
     """Writes the report into `out`. Nothing is fitted to this data."""
-    for assignment in assignments:
-        if assignment.replace('"', "").partition(".")[0] not in ("labels", "report"):
-            raise UserError(f"An evaluation takes settings of labels and report, not {assignment}.")
-    labels_file = "" if labels is None else str(existing_file(labels))
-    paths = {"data": str(data_source(data)), "labels_file": labels_file}
-    inherited = f"report.mistakes={model.files.mistakes}"
-    config = resolve(preset="cpu", assignments=[inherited, *assignments], paths=paths)
-    return _evaluate(model, config, as_path(out), label_map or {})
-
-
-def _evaluate(
-    model: Model, config: Config, out: Path, label_map: Mapping[str, Sequence[str]]
-) -> Page:
-    data = config.data_path
-    if config.data == HAM10000:
-        download(print)
-    if data is None or not data.exists():
-        raise UserError(f"'{config.data}' does not exist. Check the path.")
-    config.refuse_inside_data(out)
-    model.files.refuse_inside_data(out)
-    with (
-        new_folder(out) as folder,
-        tempfile.TemporaryDirectory(dir=folder.parent, ignore_cleanup_errors=True) as scratch,
-        DataFiles(data) as files,
-    ):
-        labels_file = Path(config.labels_file) if config.labels_file else None
-        samples, decider = find_samples(files, labels_file, config.labels), model.decider
-        names = map_labels(classes_of(samples.table), decider.classes, decider.malignant, label_map)
+    require_within(assignments, ["labels", "report"])
+    config = settings_for(model, data, labels, as_path(out), assignments)
+    with new_folder(as_path(out)) as folder, labelled_data(config, folder.parent) as labelled:
+        samples, decider = labelled.samples, model.decider
+        names = map_labels(
+            classes_of(samples.table), decider.classes, decider.malignant, label_map or {}
+        )
         own = samples.table.columns.difference(OWN_COLUMNS, sort=False).tolist()
         subgroups = subgroup_columns(own, config.report.subgroups)
 
-        store, paths = Path(scratch, "images.npy"), samples.table["path"].tolist()
-        decoded = build_store(store, paths, files.read, model.image_size, cores())
-        overlap_of = partial(overlap_with, model.files, pool=open_pool(store), threads=cores())
-        new = new_cases(samples, decoded, names, overlap_of)
+        new, images = labelled.new_to(model, names)
         cases, excluded = new.cases, new.excluded
-        images = Selection.of(open_pool(store), cases["row"].to_numpy())
-
         decider = replace(decider, merge=names.classes)
         with progress_bar("predicting", len(images)) as bar:
             outputs = model.committee.outputs(images, bar.update)

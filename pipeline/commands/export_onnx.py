@@ -4,15 +4,23 @@ import inspect
 import re
 from pathlib import Path
 
+import numpy as np
+import torch
+
 from lesionforge.data.errors import UserError
 from lesionforge.data.pixels import colours, dicom, formats, images
-from lesionforge.ensemble.onnx_model import output_names, write_onnx
+from lesionforge.data.pixels.selection import Selection
+from lesionforge.data.progress import ignore_done
+from lesionforge.data.sources.drawn import DEMO_COUNTS, draw_lesion
+from lesionforge.ensemble.onnx_model import output_names, write_onnx, write_runtime
+from lesionforge.ensemble.runtime import Runtime
 from lesionforge.pipeline.commands.onnx_check import Agreement, agreement
 from lesionforge.pipeline.models.files import ModelFiles
 from lesionforge.pipeline.models.model import Model
 from lesionforge.pipeline.pages.rendering import render
 
 ONNX_TOLERANCE = 0.01
+_RUNTIME_TOLERANCE = 1e-4
 FLAG_TOLERANCE = 0.05  # an image on a limit may fall either way
 
 
@@ -55,6 +63,29 @@ def add_onnx(files: ModelFiles, folder: Path) -> list[str]:
         f"ONNX cannot hold the reading of a file into an upright square of {model.image_size} px: "
         f"onnx/decoder.py does that. {missing} lesionforge.",
     ]
+
+
+def add_runtime(files: ModelFiles, path: Path) -> list[str]:
+    """Writes it only if it answers as torch does. Otherwise the model predicts through torch."""
+    model, without = (
+        Model(files, device="cpu"),
+        ["ONNX cannot hold this model, so it starts slowly."],
+    )
+    if any(member.bodies or member.preprocess for member in files.members):
+        return without
+    images = Selection.of(
+        np.stack([draw_lesion(look, 0, size=model.image_size) for look in DEMO_COUNTS])
+    )
+    expected = model.look(images)[0]
+    try:
+        networks = (network for _, network in model.committee.networks())
+        write_runtime(networks, model.inspector, model.image_size, path)
+    except torch.onnx.OnnxExporterError:
+        return without
+    if np.allclose(Runtime(path, 1)(images, ignore_done)[0], expected, atol=_RUNTIME_TOLERANCE):
+        return []
+    path.unlink()
+    return without
 
 
 def _decoder_source() -> str:

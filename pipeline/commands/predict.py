@@ -1,123 +1,113 @@
-"""`lesionforge predict`: a finished model on new image files."""
+"""`lesionforge predict`: a finished model on new photos."""
 
-import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+import sys
+from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from lesionforge.data.errors import UserError, examples
 from lesionforge.data.labels.matching import image_ids
+from lesionforge.data.labels.photo_table import rows_of_photos
 from lesionforge.data.pixels.images import encode
-from lesionforge.data.pixels.selection import Selection
-from lesionforge.data.pixels.store import build_store, open_pool
-from lesionforge.data.sources.listing import as_text, is_image, list_files
-from lesionforge.ensemble.calibration import average
-from lesionforge.ensemble.flags import REFUSALS
-from lesionforge.ensemble.gradcam import beside_picture
-from lesionforge.ensemble.metrics import Floats
+from lesionforge.data.sources.photos import Photo, photos_in
+from lesionforge.data.splitting.ids import case_numbers
+from lesionforge.pipeline.commands.isic_format import as_submission, submission_columns
 from lesionforge.pipeline.commands.output_folders import new_folder, safe_names
-from lesionforge.pipeline.commands.paths import (
-    AnyPath,
-    as_path,
-    existing,
-)
+from lesionforge.pipeline.commands.paths import AnyPath, as_path, existing_file
 from lesionforge.pipeline.commands.predictions_file import check_target, write_predictions
 from lesionforge.pipeline.engine.console import progress_bar
+from lesionforge.pipeline.models.findings import Findings, decoded, heat_pictures
 from lesionforge.pipeline.models.model import Model
-from lesionforge.pipeline.settings.machine import cores
 
-_FILES_AT_ONCE = 2048  # so that their decoded copy stays small, however many there are
+_FILES_AT_ONCE = 256  # so that their decoded copy stays small, however many there are
 
 
 def predict(
     model: Model,
-    images: Sequence[AnyPath],
+    images: Any,
     csv: AnyPath | None = None,
     gradcam: AnyPath | None = None,
+    table: AnyPath | None = None,
+    by: str | None = None,
+    file_format: str | None = None,
 ) -> tuple[pd.DataFrame, dict[str, str]]:
-    """A row for each readable image; and the other files, each with its problem."""
-    sources = list(map(existing, images))
+    """A row for each readable image, or for each value of `by`; and the other files' problems."""
+    _check_options(model, table, by, file_format)
+    photos = photos_in(images)
+    names = [photo.name for photo in photos]
+    ids, facts = pd.Series(image_ids(names), name="image_id"), None
+    if table is not None:
+        columns = model.metadata.columns if model.metadata else []
+        facts = rows_of_photos(existing_file(table), names, by, columns)
+        for line in model.metadata.unknown_values(facts) if model.metadata else ():
+            print(line, file=sys.stderr)
     if csv is not None:
         model.files.refuse_inside_data(as_path(csv))
         check_target(as_path(csv))
-    table, problems = _predict_files(model, sources, as_path(gradcam) if gradcam else None)
+
+    findings, problems = _look_at(model, photos, ids, as_path(gradcam) if gradcam else None)
+    readable = np.array([name not in problems for name in names])
+    heads = ids[readable].to_frame().reset_index(drop=True)
+    facts = None if facts is None else facts[readable].reset_index(drop=True)
+    if by and facts is not None:
+        cases = case_numbers(facts[by], heads["image_id"])
+        heads = (
+            facts[by].mask(facts[by] == "", heads["image_id"]).groupby(cases).first().to_frame(by)
+        )
+        heads["photos"] = np.bincount(cases, findings.usable).astype(int)
+        findings, facts = (
+            findings.by_case(cases),
+            facts.mask(facts == "").groupby(cases).first().fillna(""),
+        )
+    answers = pd.concat([heads, findings.table(model, facts)], axis=1)
+    if file_format:
+        answers = as_submission(answers, model.decider)
     if csv is not None:
-        write_predictions(table, as_path(csv))
-    return table, problems
+        write_predictions(answers, as_path(csv))
+    return answers, problems
 
 
-def _predict_files(
-    model: Model, sources: Sequence[Path], gradcam: Path | None
-) -> tuple[pd.DataFrame, dict[str, str]]:
-    paths = _image_files(sources)
-    shown = list(map(as_text, paths))
-    ids = pd.Series(image_ids(shown))
-    tables = []
+def _check_options(
+    model: Model, table: AnyPath | None, by: str | None, file_format: str | None
+) -> None:
+    if by and table is None:
+        raise UserError("--by names a column of a table. Give that with --table.")
+    if table is not None and not (by or model.metadata):
+        raise UserError(
+            "This model uses images alone, so a table needs --by, such as --by lesion_id."
+        )
+    if file_format and (file_format != "isic" or by):
+        raise UserError("The only other format is isic, which has a row for each image.")
+    if file_format:
+        submission_columns(model.decider)
+
+
+def _look_at(
+    model: Model, photos: Sequence[Photo], ids: pd.Series, gradcam: Path | None
+) -> tuple[Findings, dict[str, str]]:
+    parts = []
     problems: dict[str, str] = {}
     with ExitStack() as stack:
         if gradcam:
             model.files.refuse_inside_data(gradcam)
-            pictures, names = stack.enter_context(new_folder(gradcam)), safe_names(ids)
-        bar = stack.enter_context(progress_bar("predicting", len(paths)))
-        for start in range(0, len(paths), _FILES_AT_ONCE):
-            with _decoded(paths[start : start + _FILES_AT_ONCE], model.image_size) as (images, bad):
-                problems |= {shown[start + row]: problem for row, problem in bad.items()}
-                if len(images):
-                    outputs = model.committee.outputs(images, bar.update)
-                    own = ids[start + images.rows].reset_index(drop=True).rename("image_id")
-                    table = _table(model, images, outputs)
-                    tables.append(pd.concat([own, table], axis=1))
-                    answered = np.flatnonzero(table["predicted"].notna())
-                    if gradcam and len(answered):
-                        files = [pictures / f"{names[image_id]}.png" for image_id in own[answered]]
-                        mean = average(outputs)[answered]
-                        _write_heat_maps(model, images.take(answered), mean, files)
-        if not tables:
+            folder, names = stack.enter_context(new_folder(gradcam)), safe_names(ids)
+        bar = stack.enter_context(progress_bar("predicting", len(photos)))
+        for start in range(0, len(photos), _FILES_AT_ONCE):
+            images, bad = decoded(photos[start : start + _FILES_AT_ONCE], model.image_size)
+            problems |= {photos[start + row].name: problem for row, problem in bad.items()}
+            if not len(images):
+                continue
+            parts.append(Findings.of(model, images, bar.update))
+            for place, picture in (
+                heat_pictures(model, images, parts[-1]).items() if gradcam else ()
+            ):
+                name = names[ids[start + images.rows[place]]]
+                (folder / f"{name}.png").write_bytes(encode(picture, compress_level=1))
+        if not parts:
             listed = examples(f"{path}: {problem}" for path, problem in problems.items())
             raise UserError(f"None of the files is a readable image: {listed}.")
-    return pd.concat(tables, ignore_index=True), problems
-
-
-@contextmanager
-def _decoded(paths: Sequence[str], size: int) -> Iterator[tuple[Selection, dict[int, str]]]:
-    """The readable images, and the problem of each other row."""
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        store = Path(scratch, "images.npy")
-        decoded = build_store(store, paths, lambda path: Path(path).read_bytes(), size, cores())
-        problems = decoded["problem"]
-        readable = np.flatnonzero(problems == "")
-        yield Selection.of(open_pool(store), readable), problems[problems != ""].to_dict()
-
-
-def _table(model: Model, images: Selection, outputs: list[Floats]) -> pd.DataFrame:
-    decider, mean = model.decider, average(outputs)
-    table = decider.table(mean).assign(flag=decider.flags(outputs, *model.inspector(images)))
-    if decider.threshold is not None:
-        table["malignancy"] = decider.malignancy(mean)
-        table["above_threshold"] = table["malignancy"] >= decider.threshold
-        if model.inspector.limits:  # a type that can say "no call"
-            table["above_threshold"] = table["above_threshold"].astype("boolean")
-    if (refused := table["flag"].isin(REFUSALS)).any():
-        table.loc[refused, table.columns != "flag"] = np.nan
-    return table
-
-
-def _write_heat_maps(model: Model, images: Selection, mean: Floats, files: list[Path]) -> None:
-    maps = model.committee.heat_maps(images, model.decider.leading_class(mean))
-    if maps is None:
-        raise UserError("Grad-CAM needs a member that is a network, and this model has none.")
-    for file, pixels, heat in zip(files, images.pixels(), maps, strict=True):
-        file.write_bytes(encode(beside_picture(pixels, heat), compress_level=1))
-
-
-def _image_files(sources: Sequence[Path]) -> list[str]:
-    paths: dict[Path, str] = {}
-    for source in sources:
-        found = [p for name, p in list_files(source).items() if source.is_file() or is_image(name)]
-        if not found:
-            raise UserError(f"{source} holds no images.")
-        paths |= {Path(path).resolve(): path for path in found}
-    return list(paths.values())
+    return Findings.joined(parts), problems

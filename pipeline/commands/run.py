@@ -11,6 +11,7 @@ from lesionforge.pipeline.commands.paths import (
     existing,
     existing_file,
 )
+from lesionforge.pipeline.commands.start_from import settings_to_start_from
 from lesionforge.pipeline.runs.run import Run
 from lesionforge.pipeline.settings.layers import as_assignments
 from lesionforge.pipeline.settings.stage_names import STAGES
@@ -31,6 +32,7 @@ def run(
     dry_run: bool = False,
     outside: Mapping[str, AnyPath] | None = None,
     synthetic: Mapping[str, AnyPath] | None = None,
+    start_from: AnyPath | None = None,
 ) -> Path:
     """Returns the run's folder. `assignments` are settings, as `KEY=VALUE`."""
     _check_stages(until, only)
@@ -44,10 +46,14 @@ def run(
     if synthetic:
         folders = {name: str(existing(path)) for name, path in synthetic.items()}
         assignments = [*as_assignments({"synthetic": folders}), *assignments]
+    if start_from is not None:
+        assignments = [*as_assignments(settings_to_start_from(start_from)), *assignments]
     folder = None if out is None else as_path(out)
     file = None if config is None else existing_file(config)
     with open_workers(scheduler) as workers:
         started = Run.configure(folder, preset, file, assignments, paths, workers.defaults)
+        if start_from is not None and as_path(start_from).resolve() == started.folder.path:
+            raise UserError("A run cannot start from itself. Give another --out.")
         if dry_run:
             print(*started.status(until, only), sep="\n")
         else:

@@ -11,6 +11,7 @@ from lesionforge.pipeline.settings.config import Config
 
 FORMAT_VERSION = 2
 DESCRIPTION, CARD, NOVELTY = "model.json", "README.md", "novelty.safetensors"
+RUNTIME = "runtime.onnx"
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,10 @@ class ModelFiles:
     def mistakes(self) -> int:
         """How many photos a report may show. 0, if an export does not record its run's wish."""
         return self.config.report.mistakes if self.config else self.description.get("mistakes", 0)
+
+    @property
+    def has_runtime(self) -> bool:
+        return RUNTIME in self.description.get("digests", {})
 
     def refuse_inside_data(self, path: Path) -> None:
         if self.config:

@@ -14,6 +14,10 @@ _MOST_DIGITS = 9  # beyond them lies only the rounding of sums
 
 
 def render(template: str, path: Path, **values: Any) -> None:
+    path.write_text(rendered(template, **values), "utf-8")
+
+
+def rendered(template: str, **values: Any) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -29,7 +33,7 @@ def render(template: str, path: Path, **values: Any) -> None:
         "exact_percent": exact_percent,
         "text": _in_markdown,
     }
-    path.write_text(environment.get_template(template).render(values), "utf-8")
+    return environment.get_template(template).render(values)
 
 
 def data_url(content: bytes, media_type: str) -> str:

@@ -32,7 +32,7 @@ SCREEN_IMAGES = Operation(
 FIND_NAMES = Operation(
     "stages.ingest:find_names",
     stage="ingest",
-    version=1,
+    version=2,
     outputs=("subgroups.json", "malignant.json"),
 )
 FIND_COPIES = Operation(
@@ -50,6 +50,19 @@ SPLIT_IMAGES = Operation(
         *("val.json", "test.json", "test_images.json", "test_facts.parquet"),
         *("usable.json", "sizes.json", "findings.json", "earlier.json"),
     ),
+)
+INHERIT = Operation(
+    "stages.inheritance:inherit",
+    stage="ingest",
+    version=1,
+    outputs=("seen_ids.npy", "seen_pictures.npy"),
+)
+FIND_INHERITED = Operation(
+    "stages.inheritance:find_inherited",
+    stage="split",
+    version=1,
+    outputs=("rows.json",),
+    takes_all_cores=True,
 )
 LIST_NEAR_DUPLICATES = Operation(
     "stages.copies:list_near_duplicates", stage="split", version=3, outputs=("findings.json",)
@@ -106,6 +119,26 @@ class DataPlan:
         return Task("find copies", FIND_COPIES, inputs)
 
     @cached_property
+    def inherited(self) -> Task | None:
+        """What the model of `--start-from` has seen."""
+        if not (folder := self.config.start.seen):
+            return None
+        inputs: Inputs = {
+            name: Path(folder, f"{name}.npy") for name in ("seen_ids", "seen_pictures")
+        }
+        return Task("inherit", INHERIT, inputs)
+
+    def _inherited_rows(self, inherited: Task) -> Output:
+        inputs: Inputs = {
+            "usable": self.screened["usable.parquet"],
+            "real": self.real,
+            "inherited": inherited["seen_ids.npy"],
+        }
+        if images := self.config.start.images:
+            inputs["images"] = Path(images)
+        return Task("find inherited images", FIND_INHERITED, inputs)["rows.json"]
+
+    @cached_property
     def split(self) -> Task:
         inputs: Inputs = {
             "usable": self.screened["usable.parquet"],
@@ -115,6 +148,8 @@ class DataPlan:
         }
         if self.config.split_file:
             inputs["split_file"] = Path(self.config.split_file)
+        if self.inherited:
+            inputs["inherited"] = self._inherited_rows(self.inherited)
         of_folds = [
             f"{in_fold(part, fold)}.json" for fold in self.fold_numbers for part in ("train", "val")
         ]

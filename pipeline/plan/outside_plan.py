@@ -18,7 +18,7 @@ READ_SET = Operation(
 SCREEN_SET = Operation(
     "stages.outside_sets:screen_set",
     stage="split",
-    version=1,
+    version=2,
     outputs=("cases.json", "images.json", "findings.json"),
     takes_all_cores=True,
 )
@@ -68,6 +68,8 @@ class OutsidePlan:
             "malignant": home.names["malignant.json"],
             "fingerprints": home.copies["keypoints.npy"],
         }
+        if home.inherited:
+            inputs["inherited"] = home.inherited["seen_ids.npy"]
         settings = {"name": self.name, "label_map": self.outside.map}
         return self._task("screen images", SCREEN_SET, inputs, settings)
 

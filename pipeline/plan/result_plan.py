@@ -29,6 +29,15 @@ FIT_PHOTO_LIMITS = Operation(
 COMBINE = Operation(
     "stages.ensemble:combine", stage="ensemble", version=5, outputs=("deciders.json",)
 )
+PICK_COLUMNS = Operation(
+    "stages.metadata:pick_columns", stage="ingest", version=1, outputs=("facts.parquet",)
+)
+FIT_METADATA = Operation(
+    "stages.metadata:fit_metadata",
+    stage="ensemble",
+    version=1,
+    outputs=("metadata.json", "test.npy"),
+)
 PICTURE_MISTAKES = Operation(
     "stages.model:picture_mistakes", stage="ensemble", version=1, outputs=("mistakes.json",)
 )
@@ -93,6 +102,20 @@ class ResultPlan:
         return Task(name, COMBINE, inputs, settings, after=(self.training.choice,))
 
     @cached_property
+    def metadata(self) -> Task | None:
+        if not (columns := self.config.metadata.columns):
+            return None
+        usable: Inputs = {"usable": self.data.screened["usable.parquet"]}
+        picked = Task("pick columns", PICK_COLUMNS, usable, {"columns": columns})
+        inputs = files_of(self.final_members, "val.npy", "test.npy") | self.data.parts(
+            "val", "test"
+        )
+        inputs |= {"facts": picked["facts.parquet"], "train": self.training.first_fold.fold.train}
+        inputs["deciders"] = self.ensemble["deciders.json"]
+        settings = {"members": list(self.final_members), "final_arm": self.training.final_arm}
+        return Task("metadata", FIT_METADATA, inputs, settings)
+
+    @cached_property
     def mistakes(self) -> Task:
         inputs = files_of(self.final_members, "weights.safetensors", "test.npy")
         inputs |= self.data.parts("test") | {"deciders": self.ensemble["deciders.json"]}
@@ -102,7 +125,8 @@ class ResultPlan:
 
     @cached_property
     def model(self) -> Task:
-        return self.description("model", self.final_members, self.ensemble)
+        late = {"metadata": self.metadata["metadata.json"]} if self.metadata else {}
+        return self.description("model", self.final_members, self.ensemble, **late)
 
     def description(self, name: str, members: Members, calibration: Task, **more: Output) -> Task:
         inputs = files_of(members, "weights.safetensors", "test.npy", "summary.json") | {
@@ -116,6 +140,8 @@ class ResultPlan:
             "novelty": self.novelty["novelty.safetensors"],
             **self._photo_checks(photo_limits="limits.json", faults="test_faults.npy"),
         }
+        if self.data.inherited:
+            inputs["inherited"] = self.data.inherited["seen_ids.npy"]
         if imported := self.training.first_fold.imported.get(f"{self.training.final_arm} findings"):
             inputs["imported"] = imported
         settings = {"members": list(members), "drawn": not self.config.data}
@@ -157,8 +183,19 @@ class ResultPlan:
             "real": self.data.real,
             "mistakes": self.mistakes["mistakes.json"],
         }
+        if self.metadata:
+            inputs["with_metadata"] = self.metadata["test.npy"]
         shown = self.config.model_dump(
-            exclude={*PATH_KEYS, "compute", "outside", "distil", "small_data", "synthetic"}
+            exclude={
+                *PATH_KEYS,
+                "compute",
+                "outside",
+                "distil",
+                "small_data",
+                "synthetic",
+                "audit",
+                "start",
+            }
         )
         settings = {
             "members": list(members),

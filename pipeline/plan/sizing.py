@@ -22,7 +22,8 @@ def for_data(config: Config, training_images: int) -> Config:
     scaled = _scaled(config, data_factor(training_images), config.fit_to_data)
     if not (name := small_data_table(config, training_images)):
         return scaled
-    changes: Table = {k: v for k, v in config.small_data[name].items() if k in config.fit_to_data}
+    fitted = {*config.fit_to_data, *(["gate"] if "gan" in config.fit_to_data else [])}
+    changes: Table = {key: own for key, own in config.small_data[name].items() if key in fitted}
     return Config.model_validate(merged(scaled.model_dump(), changes))
 
 

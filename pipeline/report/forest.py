@@ -12,6 +12,7 @@ from lesionforge.pipeline.report.assessment import FINAL
 from lesionforge.pipeline.report.canvas import COLOURS, GREY, MARKERS, panels, short_names
 from lesionforge.pipeline.report.model_summary import MEASURE_NAMES
 from lesionforge.pipeline.report.results import Results
+from lesionforge.pipeline.report.step_scores import METADATA
 
 _RULES = ("most probable class", "balanced rule")
 _MEANS = {"recall": "balanced_accuracy", "f1": "macro_f1"}
@@ -21,7 +22,7 @@ def forest(results: Results, measure: str) -> Figure:
     labels = [ALL_CLASSES, *results.classes] if measure in _MEANS else results.classes
     steps = results.steps.assign(rule=0)
     if results.test.decider.rule == "balanced":
-        steps.loc[steps["step"] == FINAL, "rule"] = 1
+        steps.loc[steps["step"].isin([FINAL, METADATA]), "rule"] = 1
     parts = [steps, results.arms_under_balanced_rule.assign(rule=1)]
     table = pd.concat([part for part in parts if len(part)]).dropna(subset="control")
     table = table[table["measure"].isin([measure, _MEANS.get(measure)])]

@@ -15,7 +15,7 @@ from lesionforge.pipeline.report.assessment import FINAL
 from lesionforge.pipeline.report.comparisons import Comparisons
 from lesionforge.pipeline.report.model_summary import MEASURE_NAMES
 from lesionforge.pipeline.report.results import Results
-from lesionforge.pipeline.report.step_scores import ENSEMBLE
+from lesionforge.pipeline.report.step_scores import ENSEMBLE, METADATA
 from lesionforge.pipeline.report.steps import MAIN_MEASURE
 
 _NAMED_EFFECTS = 3
@@ -53,6 +53,7 @@ def _step_names(arms: Iterable[Arm]) -> dict[str, str]:
         CONTROL: "repeating the rare classes' images",
         **{arm: f"adding {kinds} images" for arm, kinds in added.items() if kinds},
         ENSEMBLE: "averaging the backbones",
+        METADATA: "adding the columns of metadata to the final model",
     }
 
 

@@ -1,12 +1,13 @@
 """What each step of a run scores on one labelled set."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import pandas as pd
 
 from lesionforge.data.balancing.sources import CONTROL, UNBALANCED_ARM, Arm
+from lesionforge.ensemble.metrics import Floats
 from lesionforge.ensemble.scoring import Draws
 from lesionforge.pipeline.plan.members import Member
 from lesionforge.pipeline.report.assessment import FINAL, Assessment
@@ -14,6 +15,7 @@ from lesionforge.pipeline.report.member_results import MemberResults, grouped
 from lesionforge.pipeline.report.steps import Step, effects, mean_draws
 
 UNBALANCED, BACKBONES, ENSEMBLE = "unbalanced", "backbones", "ensemble"
+METADATA = "metadata"
 
 
 def step_name(arm: str) -> str:
@@ -27,6 +29,9 @@ class StepScores:
     test: Assessment
     means: Mapping[str, Sequence[str]]
     """Backbones whose mean is a step of its own, by name."""
+
+    with_metadata: Floats | None = field(default=None, kw_only=True)
+    """The members' mean after that late step, if the run has it."""
 
     def __post_init__(self) -> None:
         self.members, self.classes, self.score = (
@@ -75,7 +80,11 @@ class StepScores:
                 )
             )
         final = [self.score(self.test.calibrated, self.test.predicted)]
-        return effects(self.score, [*steps, Step(FINAL, steps[-1].name, final, False)])
+        steps.append(Step(FINAL, steps[-1].name, final, False))
+        if self.with_metadata is not None:
+            late = [self.score(*self.test.decider.decide(self.with_metadata))]
+            steps.append(Step(METADATA, FINAL, late, False))
+        return effects(self.score, steps)
 
     @cached_property
     def backbones(self) -> pd.DataFrame:

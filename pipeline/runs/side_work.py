@@ -10,6 +10,7 @@ from lesionforge.pipeline.engine.dispatch import Dispatcher
 from lesionforge.pipeline.engine.tasks import Task, with_needs
 from lesionforge.pipeline.runs.preparation import Preparation
 from lesionforge.pipeline.runs.run import Run
+from lesionforge.pipeline.settings.layers import require_within
 from lesionforge.pipeline.settings.resolve import resolve
 from lesionforge.pipeline.workers.choice import open_workers
 
@@ -19,11 +20,7 @@ def open_with_changes(
 ) -> Run:
     """The run, with changes to these tables of its settings. They are not saved."""
     run = Run.open(path)
-    for assignment in assignments:
-        if assignment.replace('"', "").partition(".")[0] not in tables:
-            raise UserError(
-                f"This command takes settings of {', '.join(tables)}, not {assignment}."
-            )
+    require_within(assignments, tables)
     if assignments:
         run = Run(run.folder, resolve(run.folder.saved_settings(), assignments=assignments))
     return run

@@ -27,13 +27,13 @@ from lesionforge.ensemble.settings import (
 )
 from lesionforge.gan.settings import GanSettings, GateSettings
 from lesionforge.nets.hub import is_hub_name
-from lesionforge.nets.settings import Device, Precision
+from lesionforge.nets.settings import Backbone, Device, Precision
 
 LoopName = Literal["gan", "compare", "train", "distil"]
 LOOPS = ("gan", "compare", "train")
 """Those of the run itself."""
 CHOSEN = "chosen"
-_TAKEN_NAMES = (*ARMS, REAL, CHOSEN, "unbalanced", "backbones", "ensemble", "final")
+_TAKEN_NAMES = (*ARMS, REAL, CHOSEN, "unbalanced", "backbones", "ensemble", "final", "metadata")
 _NAMES = TypeAdapter(Several[str])
 
 
@@ -140,6 +140,30 @@ class ReportSettings(Settings):
     """Confident errors shown as pictures. 0 keeps patients' images out of the report."""
 
 
+class MetadataSettings(Settings):
+    columns: Several[str] = []
+    """Columns such as `age,sex,localization`, as a late step. They can give the source away."""
+
+
+class AuditSettings(Backbone):
+    size: int = Field(168, ge=16, le=1024)
+    """Side of the frozen network's input."""
+    levels: Several[int] = Field([3, 5, 7, 9, 11], min_length=1)
+    """Its blocks or stages whose maps are pooled."""
+
+    def __hash__(self) -> int:
+        return hash(self.model_dump_json())
+
+
+class StartSettings(Settings):
+    seen: str = ""
+    """The folder with what the model of `--start-from` has seen. That option sets these three."""
+    images: str = ""
+    """Its run's stored images, by which cropped copies of them are found."""
+    generator: str = ""
+    """Its run's generator."""
+
+
 class OutsideSet(Settings):
     data: str = Field(min_length=1)
     """Its folder or archive (`--outside NAME=PATH`)."""
@@ -181,7 +205,7 @@ class Config(Settings):
     """Side at which images are stored, in pixels."""
     fit_to_data: Several[LoopName] = []
     """Stages whose steps are meant for 7,000 training images, and scale with the data's size."""
-    small_data: dict[str, dict[LoopName, dict[str, Any]]] = {}
+    small_data: dict[str, dict[LoopName | Literal["gate"], dict[str, Any]]] = {}
     """For at most so many training images, other settings of the stages in `fit_to_data`."""
     budget_minutes: float = Field(0, ge=0)
     """Scale all steps so that a whole run takes about this long here. The steps are then saved."""
@@ -211,6 +235,9 @@ class Config(Settings):
     compare: CompareSettings = CompareSettings()
     train: TrainSettings = TrainSettings()
     distil: DistilSettings = DistilSettings()
+    metadata: MetadataSettings = MetadataSettings()
+    audit: AuditSettings = AuditSettings(model="dinov2_small")
+    start: StartSettings = StartSettings()
     report: ReportSettings = ReportSettings()
     paper: PaperSettings = PaperSettings()
     compute: ComputeSettings = ComputeSettings()

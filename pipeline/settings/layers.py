@@ -2,7 +2,7 @@
 
 import json
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -79,6 +79,15 @@ def as_assignments(settings: Mapping[str, Any], prefix: str = "") -> list[str]:
         else:
             lines.append(f"{name}={_toml(value)}")
     return lines
+
+
+def require_within(assignments: Sequence[str], tables: Sequence[str]) -> None:
+    """For a command that would ignore any other setting."""
+    for assignment in assignments:
+        if Layer.of_assignment(assignment).key[0] not in tables:
+            raise UserError(
+                f"This command takes settings of {', '.join(tables)}, not {assignment}."
+            )
 
 
 def read_toml(path: Path) -> Table:

@@ -22,8 +22,9 @@ def _without(changes: Table, layer: Table) -> Table:
 def _unnamed(table: Table, named: object) -> Table:
     if not isinstance(table, dict) or not isinstance(named, dict):
         return table
-    return {
+    kept = {
         key: _unnamed(value, named.get(key))
         for key, value in table.items()
         if isinstance(value, dict) or key not in named
     }
+    return {key: value for key, value in kept.items() if value != {}}  # that would empty a table

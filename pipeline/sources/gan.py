@@ -1,6 +1,7 @@
 """The GAN: a generator that learns from the training images, and its samples."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lesionforge.pipeline.engine.tasks import Inputs, Operation, Task
@@ -27,7 +28,8 @@ def training(fold: Fold) -> Task:
     config = fold.config
     settings = {"gan": config.gan, "judge": config.gate.judge, "reference": config.gate.reference}
     settings |= config.compute.arithmetic
-    return fold.task("train GAN", TRAIN_GAN, fold.real_training, settings)
+    start: Inputs = {"start": Path(config.start.generator)} if config.start.generator else {}
+    return fold.task("train GAN", TRAIN_GAN, fold.real_training | start, settings)
 
 
 def supply(fold: Fold, name: str) -> Supply:

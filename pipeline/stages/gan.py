@@ -9,7 +9,7 @@ from lesionforge.data.pixels.images import Pixels, encode, sheet
 from lesionforge.data.pixels.selection import Selection
 from lesionforge.data.pixels.store import open_pool, write_pool
 from lesionforge.data.writing import write_atomically
-from lesionforge.gan.generator import load_generator, sample, save_generator
+from lesionforge.gan.generator import load_generator, sample, save_generator, starting_weights
 from lesionforge.gan.judge import Judge, RealImages
 from lesionforge.gan.settings import GanSettings
 from lesionforge.gan.training import rows_to_learn_from, train_gan
@@ -44,6 +44,7 @@ def train(
     reference: int,
     precision: Precision,
     threads: int,
+    start_path: Path | None = None,
 ) -> None:
     compute, checkpoints = own_compute(job.device, precision, threads, job.graphs), Checkpoints(job)
     table, real = learnt_images(train_path, real_path)
@@ -52,8 +53,17 @@ def train(
     def save_sheet(kimg: float, samples: Pixels) -> None:
         write_atomically(job.public(f"gan_samples/kimg_{kimg:08.2f}.png"), encode(sheet(samples)))
 
+    start = starting_weights(start_path, gan, classes_of(table)) if start_path else None
     result = train_gan(
-        gan, real.images, real.labels, score, compute, checkpoints.saved, checkpoints, save_sheet
+        gan,
+        real.images,
+        real.labels,
+        score,
+        compute,
+        checkpoints.saved,
+        checkpoints,
+        save_sheet,
+        start,
     )
     save_generator(result.generator, classes_of(table), job.out / "generator.safetensors")
     np.save(job.out / "sheets.npy", result.sheets)

@@ -115,6 +115,8 @@ def describe_model(
     faults_path: Path | None = None,
     comparison_path: Path | None = None,
     imported_path: Path | None = None,
+    metadata_path: Path | None = None,
+    inherited_path: Path | None = None,
 ) -> None:
     """Everything that an export holds, except the members' weights."""
     results, usable = MemberResults(member_files, members), read_frame(usable_path)
@@ -132,10 +134,13 @@ def describe_model(
     }
     if photo_limits_path:
         description["photo_limits"] = read_json(photo_limits_path)
+    if metadata_path:
+        description["metadata"] = read_json(metadata_path)
     write_json(job.out / DESCRIPTION, description)
     shutil.copyfile(novelty_path, job.out / NOVELTY)
     seen = usable[usable["split"] != "test"]
-    Seen.of(seen, np.load(hashes_path)[seen["row"]]).save(job.out)
+    own = Seen.of(seen, np.load(hashes_path)[seen["row"]])
+    (own | Seen.load(inherited_path.parent) if inherited_path else own).save(job.out)
 
     outputs = [(member.backbone, results.output(member)) for member in members]
     summaries = [vars(m) | read_json(results.file(m, "summary.json")) for m in members]
@@ -143,6 +148,7 @@ def describe_model(
     findings["look_alikes_across"] = read_json(near_duplicates_path)["crossing"]
     if imported_path:
         findings["warnings"].append(" ".join(imported.sentences(read_json(imported_path))))
+    findings["metadata"] = list(read_json(metadata_path)["evidence"]) if metadata_path else []
     findings["comparison"] = comparison_path.read_text("utf-8") if comparison_path else ""
     faults = np.load(faults_path) if faults_path else None
     write_card(

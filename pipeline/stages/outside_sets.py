@@ -83,12 +83,15 @@ def screen_set(
     fingerprints_path: Path,
     name: str,
     label_map: Mapping[str, Sequence[str]],
+    inherited_path: Path | None = None,
 ) -> None:
     """Against what the run's models will have seen, so that a mistake shows before they train."""
     samples = Samples(read_frame(samples_path), **read_json(findings_path))
     home, fingerprints = read_frame(home_path), Fingerprints.load(fingerprints_path.parent)
     learnt = home[home["split"] != "test"]
     seen = Seen.of(learnt, fingerprints.hashes[learnt["row"]])
+    if inherited_path:
+        seen |= Seen.load(inherited_path.parent)
     originals = find_originals(seen, open_pool(real_path), fingerprints)
 
     def overlap_of(cases: pd.DataFrame) -> Overlap:
@@ -121,5 +124,5 @@ def _naming_the_set(name: str) -> Iterator[None]:
 def _merged_classes(names: Mapping[str, str]) -> list[str]:
     members = pd.Series(list(names)).groupby(list(names.values())).agg(list)
     return [
-        f"{name} is the model's {', '.join(own)}." for name, own in members.items() if len(own) > 1
+        f"{name} is the model's {', '.join(own)}." for name, own in members.items() if own != [name]
     ]

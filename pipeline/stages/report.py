@@ -56,6 +56,7 @@ def write_report(
     preprocess: list[str],
     settings: dict[str, Any],
     faults_path: Path | None = None,
+    with_metadata_path: Path | None = None,
 ) -> None:
     files, subgroups = MemberResults(member_files, members), read_json(subgroups_path)
     final = [
@@ -88,6 +89,7 @@ def write_report(
         read_frame(val_path),
         _joined(list(map(read_frame, shortcuts.values()))),
         _gate_table(verdicts, members, sources),
+        with_metadata=np.load(with_metadata_path) if with_metadata_path else None,
     )
     findings, near = read_json(findings_path), read_json(near_duplicates_path)
     warnings = [*model_summary.warnings(test, drawn), *findings["warnings"]]

@@ -14,7 +14,11 @@ from lesionforge.data.splitting.given import (
     without_validation_cuts,
 )
 from lesionforge.data.splitting.groups import group_names, join_copies
-from lesionforge.data.splitting.places import PLACE, earlier_places, place_groups
+from lesionforge.data.splitting.places import (
+    PLACE,
+    earlier_places,
+    place_unseen_groups,
+)
 from lesionforge.pipeline.engine.frames import read_frame, write_frame
 from lesionforge.pipeline.engine.jobs import Job
 from lesionforge.pipeline.engine.storage import read_json, write_json
@@ -25,6 +29,7 @@ from lesionforge.pipeline.stages.ingest import left_out, with_examples
 _MANIFEST = ["image_id", "path", "label", "group", "split"]
 _STORED = ["row", "digest"]
 _IDS = ["patient", "lesion"]
+_SEEN = "held out, but seen by the model that the run starts from"
 _EARLIER = ["rules", "image_id", "digest", *PLACE]
 
 
@@ -37,6 +42,7 @@ def split_images(
     split: SplitSettings,
     last: LastSplit,
     split_file_path: Path | None = None,
+    inherited_path: Path | None = None,
 ) -> None:
     table, copies = read_frame(usable_path), read_frame(copies_path)
     findings = read_json(findings_path)
@@ -50,13 +56,16 @@ def split_images(
     if split.folds:
         given = without_validation_cuts(units, given)
     reasons = copies_across(units, given)
+    inherited = read_json(inherited_path) if inherited_path else {"rows": [], "warnings": []}
+    is_seen = groups.isin(groups[table["row"].isin(inherited["rows"])])
+    reasons = reasons.mask(is_seen & given.isin(SPLITS[1:]), _SEEN)
     crossing, stays = table[["path"]].assign(reason=reasons)[reasons != ""], reasons == ""
     table, units, given = table.assign(group=groups)[stays], units[stays], given[stays]
 
     earlier = _earlier_splits(last)
     write_frame(earlier, job.out / "earlier.json")
     kept = earlier_places(table, earlier[earlier["rules"] == last.rules_now])
-    places, changes = place_groups(units, given, split, kept)
+    places, changes = place_unseen_groups(units, given, split, kept, is_seen[stays])
     fold = ["fold"] if split.folds else []
     table = table.assign(**places[["split", *fold]])
     parts = _parts(table, split.folds)
@@ -69,6 +78,7 @@ def split_images(
         write_for_users(excluded, job.public("excluded.csv"))
     warnings = [_shared_lesions(table)] if split.by == "image" else []
     findings["notes"] += notes
+    warnings += inherited["warnings"]
     findings["warnings"] += warnings
     findings |= {"left_out": excluded["reason"].tolist(), "copies_left_out": len(crossing)}
     write_json(job.out / "findings.json", findings)

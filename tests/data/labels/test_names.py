@@ -49,8 +49,13 @@ def test_labels_can_share_a_class_and_classes_can_lack_a_label():
     names = map_labels(
         ["in situ", "invasive", "Nevus"], HAM, [], {"In situ": ["mel"], "invasive": ["mel"]}
     )
-    assert names.labels == {"in situ": "mel", "invasive": "mel", "Nevus": "nv"}
-    assert names.classes == {name: name for name in HAM}
+    assert names.labels == dict.fromkeys(["in situ", "invasive"], "in situ or invasive") | {
+        "Nevus": "Nevus"
+    }
+    assert names.classes == {name: name for name in HAM} | {
+        "mel": "in situ or invasive",
+        "nv": "Nevus",
+    }
 
 
 @pytest.mark.parametrize(

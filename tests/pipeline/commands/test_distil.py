@@ -1,5 +1,7 @@
 import json
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -13,7 +15,7 @@ from lesionforge.ensemble.settings import AugmentSettings, Recipe
 from lesionforge.ensemble.student import lessons, turning_only, undo_softening
 from lesionforge.nets.device import Compute
 from tests.pipeline.stages.test_outside import draw
-from tests.support import lesionforge, lesions, read_csv
+from tests.support import ROOT, lesionforge, lesions, read_csv
 
 
 def top_of(run):
@@ -37,6 +39,9 @@ def test_a_student_is_an_export_whose_card_compares_it_with_the_ensemble(run, dr
     theirs = json.loads(before["metrics.json"])["macro_auc"]
     card = (tmp_path / "small/README.md").read_text()
     assert f"| test split | macro AUC | {theirs:.3f} | {ours:.3f} |" in card
+    code = "import sys, lesionforge; lesionforge.load(sys.argv[1]).predict(sys.argv[2]); "
+    code += "sys.exit('torch' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code, tmp_path / "small", other], cwd=ROOT, check=True)
     assert "| other | balanced accuracy |" in card
     assert len(list((tmp_path / "small").glob("*member*"))) == 1
     assert (

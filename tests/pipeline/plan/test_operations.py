@@ -5,8 +5,11 @@ from pathlib import Path
 import pytest
 
 from lesionforge.pipeline.engine.jobs import Call, Job
-from lesionforge.pipeline.engine.tasks import Operation, Task
+from lesionforge.pipeline.engine.tasks import Operation, Task, with_needs
+from lesionforge.pipeline.plan.audit_plan import audit_task
 from lesionforge.pipeline.plan.data_plan import READ_LABELS
+from lesionforge.pipeline.plan.student_plan import StudentPlan
+from lesionforge.pipeline.plan.sweep_plan import TEST, Draw, trials
 from lesionforge.pipeline.runs.run import Run
 from lesionforge.pipeline.settings.resolve import PRESETS
 from lesionforge.pipeline.settings.stage_names import STAGES
@@ -17,9 +20,13 @@ from tests.support import copy_of_the_code
 def test_every_task_of_every_preset_fits_its_function(tmp_path):
     paths = dict.fromkeys(["data", "labels_file", "split_file"], str(tmp_path / "input"))
     used, outside = set(), [f"outside.other={{data='{tmp_path}', labels_file='labels.csv'}}"]
+    outside += ["metadata.columns=age", "start={seen='a', images='b', generator='c'}"]
     outside.append(f"synthetic.theirs='{tmp_path}'")
     for preset in PRESETS.glob("*.toml"):
-        for task in Run.configure(tmp_path / "run", preset.stem, None, outside, paths).plan().tasks:
+        plan = Run.configure(tmp_path / "run", preset.stem, None, outside, paths).plan()
+        trial, *_ = trials(plan, plan.config, Draw(5, 0, 35, [0]), False, tmp_path)
+        beside = [StudentPlan(plan).model, trial.outputs[TEST][0].task, audit_task(plan)]
+        for task in with_needs([*plan.tasks, *beside]):
             arguments = task.arguments(lambda _: Path())
             assert len(arguments) == len(task.inputs) + len(task.settings)
             inspect.signature(task.operation.load()).bind("job", **arguments)

@@ -1,0 +1,1 @@
+"""A loaded model behind a page and a JSON interface."""
