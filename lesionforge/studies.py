@@ -8,6 +8,8 @@ from lesionforge.pipeline.commands.paths import AnyPath, as_path
 if TYPE_CHECKING:
     import pandas as pd
 
+_MAY_BE_UNDEFINED = ("macro_auc", "balanced_accuracy", "a", "b", "change", "low", "high", "p_value")
+
 
 def distil(
     run: AnyPath,
@@ -80,4 +82,9 @@ def _table(folder: AnyPath, name: str) -> "pd.DataFrame":
     text = dict.fromkeys(
         ["image_id", "label", "suggested", "arm", "set"], str
     )  # a class may be called 007 or NA
-    return pd.read_csv(as_path(folder) / name, converters=text)
+    return pd.read_csv(
+        as_path(folder) / name,
+        dtype=text,
+        keep_default_na=False,
+        na_values={name: [""] for name in _MAY_BE_UNDEFINED},
+    )

@@ -52,7 +52,9 @@ def decode(file: BinaryIO, size: int) -> Pixels:
                 image.close()
             return np.asarray(in_srgb(small, profile))
     except UnidentifiedImageError:
-        raise UnreadableImageError("empty, or not an image in a format that is read") from None
+        raise UnreadableImageError(
+            "empty, or not a JPEG, PNG or other image that is read"
+        ) from None
     except (
         OSError,
         ValueError,

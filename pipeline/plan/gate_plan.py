@@ -16,8 +16,8 @@ JUDGE_SAMPLES = Operation(
 KEEP_SAMPLES = Operation(
     "stages.review:keep_samples",
     stage="gate",
-    version=2,
-    outputs=("kept.json", "verdicts.json", "decisions.json", "applications.json"),
+    version=1,
+    outputs=("kept.json", "verdicts.json", "decisions.json"),
 )
 WRITE_REVIEW_PAGE = Operation("stages.review:write_page", stage="gate", version=2)
 
@@ -50,7 +50,7 @@ class GatePlan:
         inputs |= {
             "real": self.fold.real,
             "decided": self.kept["decisions.json"],
-            "applications": self.kept["applications.json"],
+            "decisions": self.decisions,
             "history": self.supply.history,
             "train": self.fold.train,
         }

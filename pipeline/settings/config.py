@@ -111,7 +111,7 @@ class DistilSettings(Settings):
         views=1,
     )
     """The student of `lesionforge distil`. It starts from the ensemble's member of its kind."""
-    passes: float = Field(4, ge=1)
+    passes: float = Field(6, ge=1)
     """How often the student sees each image that the ensemble has labelled for it."""
     temperature: float = Field(2, ge=1)
     """How much the ensemble's probabilities are softened for it."""

@@ -33,8 +33,6 @@ def keep_samples(job: Job, scores_path: Path, verdicts_path: Path, decisions_pat
     write_frame(samples[samples["kept"]][columns], job.out / "kept.json")
     write_frame(verdicts, job.out / "verdicts.json")
     write_json(job.out / "decisions.json", records(decisions))
-    counts = applied_so_far(decisions_path, generator).value_counts(["scope", "name"], sort=False)
-    write_json(job.out / "applications.json", records(counts.reset_index()))
     shown = samples.drop(
         columns=["digest", "parent", "row", "nearest_row", "orientation", "spread_rank"]
     )
@@ -61,7 +59,7 @@ def write_page(
     pool_path: Path,
     real_path: Path,
     decided_path: Path,
-    applications_path: Path,
+    decisions_path: Path,
     history: Mapping[str, Path],
     train_path: Path,
     drawn: bool,
@@ -75,14 +73,16 @@ def write_page(
     if stand_in_path and stand_in_pool_path:
         made, pool = read_frame(stand_in_path), open_pool(stand_in_pool_path)
         pairs = page.beside_parents(made, pool, read_frame(train_path), real)
-    snapshots = []
+    samples, snapshots = read_frame(scores_path), []
+    applied = applied_so_far(decisions_path, samples["generator"].iloc[0])
+    applications = records(applied.value_counts(["scope", "name"], sort=False).reset_index())
     if history:
         snapshots = page.over_training(read_frame(history["snapshots"]), np.load(history["sheets"]))
     page.write_review_page(
         job.public("review.html"),
-        page.samples_of(read_frame(scores_path), open_pool(pool_path), real),
+        page.samples_of(samples, open_pool(pool_path), real),
         read_frame(verdicts_path),
-        {"applied": read_json(decided_path), "applications": read_json(applications_path)},
+        {"applied": read_json(decided_path), "applications": applications},
         snapshots=snapshots,
         pairs=pairs,
         drawn=drawn,

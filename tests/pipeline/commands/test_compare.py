@@ -16,10 +16,12 @@ def answers(run):
 
 def test_runs_with_one_split_are_compared_by_their_own_results(finished, run, tmp_path):
     assert lesionforge("--out", run, "--set", "seeds=5").status == 0
-    table = interface.compare(finished, run, tmp_path / "out").set_index(["label", "measure"])
+    table = (
+        interface.compare(finished, run, tmp_path / "out").query("label == ''").set_index("measure")
+    )
     first, second = (json.loads((each / "metrics.json").read_text()) for each in (finished, run))
     for measure in ("balanced_accuracy", "macro_auc"):
-        row = table.loc[("", measure), :]
+        row = table.loc[measure]
         assert [row.a, row.b] == pytest.approx([first[measure], second[measure]], abs=1e-5)
         assert row.change == pytest.approx(row.b - row.a, abs=1e-5)
     assert set(table["verdict"]) == {"not tested"}

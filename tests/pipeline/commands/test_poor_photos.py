@@ -40,7 +40,7 @@ def test_an_unusable_photo_has_its_reason_and_nothing_else(finished, photos, tmp
     assert flags[list(REFUSED)].to_dict() == REFUSED
     assert table.loc[list(REFUSED)].isna().all(axis=None)
     assert flags["ragged1"] == "dark ring"
-    assert answered.notna().all(axis=None)
+    assert answered.drop(columns="note").notna().all(axis=None)
     assert {path.stem for path in (tmp_path / "maps").iterdir()} == set(answered.index)
     assert "Refused, unusable: grey: 2." in outcome.out
     assert lesionforge(*command).err == ""  # its own empty cells are no person's edit

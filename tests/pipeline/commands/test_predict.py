@@ -19,7 +19,7 @@ def test_image_files_get_the_pipelines_own_probabilities(finished, drawn, tmp_pa
         .set_index("image_id")
     )
     new = read_csv(tmp_path / "new.csv").set_index("image_id").loc[known.index]
-    assert list(new) == [*known, "flag", "malignancy", "above_threshold"]
+    assert list(new) == [*known, "flag", "malignancy", "above_threshold", "note"]
     assert new["malignancy"].equals(new["p_drawn_ragged"])
     new = new[list(known)]
     assert new.pop("predicted").equals(known.pop("predicted"))

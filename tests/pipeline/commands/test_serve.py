@@ -50,7 +50,7 @@ def test_eight_clients_at_once_each_get_the_rows_of_predict(address, finished, p
 def test_broken_uploads_and_other_sites_are_refused(address, photos):
     good = ("files", ("a.jpg", photos[0].read_bytes()))
     broken = post(address, [good, ("files", ("b.jpg", b"no picture"))])
-    assert (broken.status_code, "b.jpg: empty, or not an image" in broken.text) == (422, True)
+    assert (broken.status_code, "b.jpg: empty, or not a JPEG" in broken.text) == (422, True)
     assert post(address, [("other", ("a.jpg", b"x"))]).status_code == 400
     assert post(address, [good] * 65).status_code == 400
     assert (

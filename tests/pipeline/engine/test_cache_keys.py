@@ -13,6 +13,7 @@ DESCRIPTIONS = st.tuples(
     st.dictionaries(st.sampled_from(["x.csv", "y.csv"]), st.sampled_from([b"", b"1", b"2", b"12"])),
 )
 SEEDED = settings(derandomize=True, deadline=None, database=None)
+BESIDE = ("distil", "audit")  # settings of commands that work beside the run
 
 
 def key(folders, version, options, files):
@@ -41,7 +42,9 @@ def test_a_key_changes_with_version_settings_or_content(tmp_path_factory, first,
 def test_every_number_and_switch_reaches_a_task_before_the_report(run):
     opened = Run.open(run)
     unreached = set()
-    for name, value in flatten(opened.config.model_dump(mode="json", exclude=set(PATH_KEYS))):
+    for name, value in flatten(
+        opened.config.model_dump(mode="json", exclude={*PATH_KEYS, *BESIDE})
+    ):
         if isinstance(value, int | float):
             plan = Run(opened.folder, changed(opened.config, name.split("."), value)).plan()
             if all(opened.cache.entry(task) for task in plan.tasks if task.stage != "report"):

@@ -42,7 +42,7 @@ def test_an_undeclared_output_cannot_be_planned():
 
 def test_a_declared_output_must_be_written(tmp_path, monkeypatch):
     monkeypatch.setattr(Operation, "load", lambda _: lambda job: (job.out / "images.json").touch())
-    with pytest.raises(RuntimeError, match=r"did not write samples\.json, findings\.json"):
+    with pytest.raises(RuntimeError, match=r"did not write samples\.parquet, findings\.json"):
         Call(READ_LABELS, Job(tmp_path, 1, "cpu"), {}, ())()
 
 

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from sklearn import metrics
 
+from lesionforge.data.settings import BankSettings
 from lesionforge.ensemble.calibration import Calibration
 from lesionforge.ensemble.decision import Decider
 from lesionforge.pipeline.report.assessment import Assessment
@@ -81,6 +82,7 @@ def test_a_wrong_name_stops_the_run_at_ingest(run, setting):
 def test_a_bank_that_changes_nothing_moves_no_recall(run):
     still = "flip_horizontal=0, flip_vertical=0, shift=[0,0], rotate_degrees=[0,0], scale=[1,1]"
     still += ", multiply=[1,1], contrast=[1,1], blur_sigma=[0,0]"
+    still += "".join(f", {name}=0" for name in BankSettings.optional)
     learn = "--out", run, "--set", "compare={arms='resample', recipe={steps=40, rate=5e-3}}"
 
     def changes(bank):

@@ -90,7 +90,7 @@ def test_the_final_model_is_the_calibrated_mean_under_the_decision_rule(finished
 
 def test_nothing_in_a_run_needs_pickle(finished):
     files = [path for path in (finished / "cache").rglob("*") if path.is_file()]
-    plain = {".json", ".csv", ".txt", ".html", ".svg", ".png", ".md"}
+    plain = {".json", ".csv", ".txt", ".html", ".svg", ".png", ".md", ".parquet"}
     assert {path.suffix for path in files} - plain == {".npy", ".safetensors"}
     for path in files:
         if path.suffix == ".npy":
