@@ -79,9 +79,8 @@ def audit(run: AnyPath) -> "pd.DataFrame":
 def _table(folder: AnyPath, name: str) -> "pd.DataFrame":
     import pandas as pd
 
-    text = dict.fromkeys(
-        ["image_id", "label", "suggested", "arm", "set"], str
-    )  # a class may be called 007 or NA
+    # A class may be called 007 or NA.
+    text = dict.fromkeys(["image_id", "label", "suggested", "arm", "set"], str)
     return pd.read_csv(
         as_path(folder) / name,
         dtype=text,

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 
 import pandas as pd
+import pyarrow as pa
 
 from lesionforge.data.errors import UserError, examples
 from lesionforge.data.labels.column_names import LESION_NAMES, PATIENT_NAMES
@@ -51,6 +52,7 @@ def add_columns(
             [table.image_column, *label_columns], sort=False
         ):
             add(f"{column}_given" if column in OWN_COLUMNS else column, table.rows.pop(column))
+            pa.default_memory_pool().release_unused()
     if settings.group_column and not grouped_by:
         raise UserError(
             f"No table has the column '{settings.group_column}' of labels.group_column."

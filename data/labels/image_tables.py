@@ -81,8 +81,9 @@ def with_header(
     else:
         header = (known * cells.shape[1] + filled).idxmax()
         names, rows = _distinct(cells.loc[header]), cells.loc[header + 1 :]
-        if (repeated := (rows == cells.loc[header]).all(axis=1)).any():
-            rows = rows[~repeated]
+        alike = rows[rows[0] == cells.at[header, 0]]  # the header may be repeated further down
+        if len(repeated := alike.index[(alike == cells.loc[header]).all(axis=1)]):
+            rows = rows.drop(repeated)
     return rows.set_axis(names, axis=1).reset_index(drop=True)
 
 

@@ -72,7 +72,9 @@ def from_tables(
     samples.excluded += [(path, "an image without a row") for path in unnamed]
     samples.excluded += [(path, TWIN) for path in sorted(twins)]
 
-    blank = set(rows["path"][~rows["path"].isin(rows["path"][rows["label"] != ""])])
+    blank = set(rows["path"][rows["label"] == ""].tolist())
+    if blank:
+        blank -= set(rows["path"][rows["label"] != ""].tolist())
     samples.excluded += [(path, "its row has no label") for path in sorted(blank)]
     rows = rows[rows["label"] != ""]
     keys = rows["label"].map({label: label_key(label) for label in rows["label"].unique()})

@@ -34,8 +34,6 @@ def read_cells(name: str, content: bytes) -> pd.DataFrame:
     except (
         csv.Error,
         ValueError,
-        TypeError,
-        AttributeError,
         RecursionError,
         KeyError,
         OSError,
@@ -60,7 +58,7 @@ def _parts(name: str, content: bytes) -> Iterable[pd.DataFrame]:
         text = as_lines(content)
         is_lines = name.lower().endswith(".jsonl")
         rows = [json.loads(line) for line in text if line.strip()] if is_lines else json.load(text)
-        if not isinstance(rows, list):
+        if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
             raise ValueError("it is not a list of rows")
         return [_under_its_header(pd.DataFrame(rows, dtype=object))]
     return read_delimited(content)
@@ -73,7 +71,8 @@ def _under_its_header(table: pd.DataFrame) -> pd.DataFrame:
 def _trimmed(cells: pd.DataFrame) -> pd.DataFrame:
     cells = cells.astype(str).fillna("").apply(lambda column: column.str.strip(_PADDING))
     filled = cells != ""
-    return cells.loc[filled.any(axis=1), filled.any(axis=0)]
+    rows, cells = filled.any(axis=1), cells.loc[:, filled.any(axis=0)]
+    return cells if rows.all() else cells[rows]
 
 
 def read_named_columns(

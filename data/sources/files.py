@@ -11,7 +11,7 @@ import zipfile
 import zlib
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import IO, Self
 
@@ -52,11 +52,11 @@ class DataFiles(ExitStack):
             elif not name.lower().endswith(".npz"):
                 self._add_archive(name, Path(path))
         self._add_containers()
-        if not self.images:  # pixel tables are small copies, of use only without the originals
+        if not self._has_images:  # pixel tables are small copies, of use only without originals
             self._add_pixel_table(on_disk)
         return self
 
-    @property
+    @cached_property
     def images(self) -> list[str]:
         return sorted(filter(is_image, self._readers))
 
@@ -69,6 +69,10 @@ class DataFiles(ExitStack):
             return self._readers[name]()
         except (zipfile.BadZipFile, zlib.error, RuntimeError) as error:
             raise OSError(f"cannot be unpacked: {error}") from error
+
+    @property
+    def _has_images(self) -> bool:
+        return any(map(is_image, self._readers))
 
     def _add_archive(self, name: str, path: Path) -> None:
         try:
@@ -105,7 +109,7 @@ class DataFiles(ExitStack):
 
     def _add_containers(self) -> None:
         """Beside image files, an HDF5 file repeats them or holds a model's weights."""
-        has_files = bool(self.images)
+        has_files = self._has_images
         for name, opened in self._containers.items():
             try:
                 if name.lower().endswith(".parquet"):
