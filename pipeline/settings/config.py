@@ -105,7 +105,7 @@ class DistilSettings(Settings):
         model="mobilenetv3",
         size=192,
         start_size=128,
-        steps=3000,
+        steps=2000,
         train_depthwise=False,
         checks=3,
         views=1,
