@@ -43,7 +43,7 @@ def costs(given: Input, folder: Path) -> Iterator[tuple[str, Cost]]:
     one, test = images["path"][0], images[images["split"] == "test"]
     test = test.sample(min(len(test), given.evaluated), random_state=0)
     outside = linked(folder / "outside", test["path"], test["label"])
-    thousand = _thousand_files(folder / "thousand", images["path"].tolist())
+    thousand = thousand_files(folder / "thousand", images["path"].tolist())
     calls: dict[str, list[object]] = {
         "`--help`": ["--help"],
         "`status`": ["status", run],
@@ -67,7 +67,7 @@ def costs(given: Input, folder: Path) -> Iterator[tuple[str, Cost]]:
         shutil.rmtree(large)
 
 
-def _thousand_files(folder: Path, paths: list[Path]) -> Path:
+def thousand_files(folder: Path, paths: list[Path]) -> Path:
     """Hard links to copies, because `predict` would see through symbolic ones."""
     folder.mkdir()
     copies = [shutil.copyfile(path, folder / f"{n}.jpg") for n, path in enumerate(paths[:1000])]

@@ -63,8 +63,9 @@ class Dispatcher:
                     finished = running.pop(future)
                     if error := self._finish(future, finished):
                         failures[self.cache.key(finished.task)] = error
-                    if finished.task.changes_plan:
-                        tasks = make_tasks()
+                # Such a task may be done without having run: its inputs came out as before.
+                if any(task.changes_plan and self.cache.entry(task) for task in tasks):
+                    tasks = make_tasks()
         finally:
             for left in running.values():
                 self.console.end_progress(left.task.name)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from lesionforge.data.balancing.sources import CONTROL, Arm
-from lesionforge.pipeline.engine.cache import Cache
+from lesionforge.pipeline.engine.cache import Cache, Entry
 from lesionforge.pipeline.engine.storage import read_json
 from lesionforge.pipeline.engine.tasks import Group, Inputs, Operation, Output, Task
 from lesionforge.pipeline.plan.data_plan import DataPlan
@@ -56,14 +56,18 @@ class TrainingPlan:
 
     @cached_property
     def chosen_arm(self) -> Arm | None:
-        entry = self._cache.entry(self.choice)
-        return read_json(entry.folder / "choice.json")["arm"] if entry else None
+        return _arm_in(self._cache.entry(self.choice))
+
+    @cached_property
+    def _expected_arm(self) -> Arm:
+        """Until the choice is made, the last one stands in for it, or else the control."""
+        last = _arm_in(self._cache.last_entry(self.choice))
+        return self.chosen_arm or (last if last and last in self.config.compared_arms else CONTROL)
 
     @cached_property
     def trained(self) -> Members:
         train = self.config.train
-        # Until the choice is made, the control stands in for it.
-        arms = [self.chosen_arm or CONTROL if arm == CHOSEN else arm for arm in train.arms]
+        arms = [self._expected_arm if arm == CHOSEN else arm for arm in train.arms]
         members = [
             Member("train", backbone, arm, seed, fold)
             for backbone in train.backbones
@@ -110,6 +114,10 @@ class TrainingPlan:
         recipe = train.recipe_for(member.backbone, member.variant)
         task = self._members.task(member, self.folds[member.fold], recipe)
         return replace(task, after=() if member.arm in train.arms else (self.choice,))
+
+
+def _arm_in(choice: Entry | None) -> Arm | None:
+    return read_json(choice.folder / "choice.json")["arm"] if choice else None
 
 
 def files_of(members: Members, *files: str) -> Inputs:
