@@ -17,9 +17,7 @@ lint: install
 
 install: .venv/installed
 
-# imaug puts both OpenCV builds into one folder. The headless one goes in last: it needs no libGL.
 .venv/installed: setup.cfg
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable '.[dev]'
-	$(BIN)/pip install --quiet --force-reinstall --no-deps "$$($(BIN)/pip freeze | grep '^opencv-python-headless==')"
 	touch $@

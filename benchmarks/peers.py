@@ -1,4 +1,7 @@
-"""The plain way to do each job: Pillow, a DataLoader with imgaug, and timm in float32."""
+"""The plain way to do each job: Pillow, a DataLoader with imgaug, and timm.
+
+It trains in the precision that lesionforge does, and channels-last.
+"""
 
 import time
 from collections.abc import Sequence
@@ -17,6 +20,7 @@ from torch.utils.data import DataLoader, Dataset, WeightedRandomSampler
 from lesionforge.data.balancing.bank import load_imgaug
 from lesionforge.ensemble.settings import Recipe
 from lesionforge.nets.batches import oriented
+from lesionforge.nets.device import Compute, fastest_precision
 
 
 def open_and_resize(path: Path, size: int) -> np.ndarray:
@@ -57,10 +61,13 @@ def train(
     sampler = WeightedRandomSampler(weights, recipe.steps * recipe.batch)
     optimizer = torch.optim.AdamW(model.parameters(), recipe.rate, weight_decay=recipe.weight_decay)
     model.train(next(model.parameters()).requires_grad)  # frozen statistics stay frozen too
-    ends = []
+    model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    ends, compute = [], Compute(device, fastest_precision(device))
     for images, labels in DataLoader(files, recipe.batch, sampler=sampler, num_workers=workers):
         optimizer.zero_grad()
-        loss = F.cross_entropy(model(images.to(device)), labels.to(device))
+        with compute.autocast():
+            logits = model(images.to(device, memory_format=torch.channels_last))
+        loss = F.cross_entropy(logits.float(), labels.to(device))
         loss.backward()
         optimizer.step()
         loss.item()

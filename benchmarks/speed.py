@@ -3,7 +3,7 @@
     python -m benchmarks.speed RUN [--photos FOLDER] [JOB...]
 
 RUN is a finished run on a folder of images. `ingest` needs --photos, a folder of 600x450 JPEGs.
-`accuracy` needs fastai, from the extra `benchmarks`. `rate` uses a GPU where there is one.
+`rate` uses a GPU where there is one.
 """
 
 import argparse
@@ -18,7 +18,7 @@ import numpy as np
 from benchmarks import peers
 from benchmarks.inputs import enlarged, tiled
 from benchmarks.timing import Bench, Row, lesionforge, seconds
-from benchmarks.training_speed import accuracy, compare, frozen, rate
+from benchmarks.training_speed import compare, frozen, rate
 from lesionforge.data.pixels.store import build_store
 from lesionforge.ensemble.settings import Recipe
 from lesionforge.pipeline.runs.run import Run
@@ -65,7 +65,7 @@ def predict(bench: Bench) -> Iterator[Row]:
 
 def main() -> None:
     # `rate` is last, because it tunes this process's allocator, which would speed up the peers.
-    jobs = {job.__name__: job for job in (ingest, predict, compare, frozen, accuracy, rate)}
+    jobs = {job.__name__: job for job in (ingest, predict, compare, frozen, rate)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", type=Path)
     parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"of {', '.join(jobs)}; default all")

@@ -1,7 +1,6 @@
 """The speed benchmark's jobs that train. Accuracy is read on validation only."""
 
 import shutil
-import sys
 import time
 from collections.abc import Iterator
 from functools import partial
@@ -14,38 +13,11 @@ from benchmarks.timing import Bench, Row, lesionforge, seconds
 from lesionforge.ensemble.metrics import macro_auc
 from lesionforge.ensemble.settings import Recipe
 from lesionforge.nets.device import Compute, fastest_precision, pick_device, tune_process
-from lesionforge.nets.settings import SHORT_NAMES
 from lesionforge.pipeline.runs.probe import measure
 from lesionforge.pipeline.runs.run import Run
 from lesionforge.pipeline.settings.machine import cores
 
 SIZE = 96
-FASTAI_EPOCHS, FASTAI_RATES = 2, (6e-3, 2e-2, 6e-2)  # its default of 2e-3 ends lower
-RECIPES = {
-    "mobilenetv2": "rate=2e-3",
-    "resnet50": "rate=6e-4, head_factor=4, unfreeze_from='layer2'",
-}
-STEPS = (200, 280, 400, 560, 800, 1120, 1600)
-
-
-def accuracy(bench: Bench) -> Iterator[Row]:
-    """Whole runs from the image files, each longer, until one is as good as fastai's best."""
-    from benchmarks.fastai_peer import fine_tune
-
-    for model, recipe in RECIPES.items():
-        trials = [
-            fine_tune(bench.images, SHORT_NAMES[model], SIZE, FASTAI_EPOCHS, rate)
-            for rate in FASTAI_RATES
-        ]
-        print(f"fastai, {model}: (seconds, macro AUC) {trials}", file=sys.stderr)
-        # The rate does not change the work, so the peer gets its best time and its best AUC.
-        plain, wanted = min(trial[0] for trial in trials), max(trial[1] for trial in trials)
-        for steps in STEPS:
-            ours, reached = one_model(bench, model, f"{recipe}, steps={steps}")
-            if reached >= wanted:
-                break
-        work = f"{model} from JPEGs, {steps} steps: macro AUC {reached:.3f} against {wanted:.3f}"
-        yield work, ours, plain
 
 
 def frozen(bench: Bench) -> Iterator[Row]:

@@ -62,18 +62,18 @@ def degrees(
 
 
 def chosen(tried: Sequence[Degree], local: Local) -> Degree:
-    """More adaptation must lower the log loss by more than that gain's standard error."""
+    """The lowest log loss, of those that beat the model's own by more than a standard error."""
 
     def by_group(degree: Degree) -> Floats:
         own = degree.probabilities[np.arange(len(local.labels)), local.labels]
         return np.bincount(local.groups, -np.log(own.clip(1e-12))) / np.bincount(local.groups)
 
-    best = tried[0]
-    for degree in tried[1:]:
-        gain = by_group(best) - by_group(degree)
-        if degree.name == THRESHOLD or gain.mean() > gain.std(ddof=1) / np.sqrt(len(gain)):
-            best = degree
-    return best
+    def clearly_helps(degree: Degree) -> bool:
+        gain = by_group(tried[0]) - by_group(degree)
+        return bool(gain.mean() > gain.std(ddof=1) / np.sqrt(len(gain)))
+
+    least = next((degree for degree in tried if degree.name == THRESHOLD), tried[0])
+    return min(filter(clearly_helps, tried), key=lambda d: by_group(d).mean(), default=least)
 
 
 def _tried(name: str, decider: Decider, mean: Floats, local: Local) -> Degree:

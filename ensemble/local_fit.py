@@ -16,7 +16,7 @@ Allowed = NDArray[np.bool_]
 """(images, classes): the classes that each image's label may mean."""
 
 # Each weighs a squared change against the summed log loss, so that a few labels move little.
-_BIAS_PENALTY, _SCALE_PENALTY, _FEATURE_PENALTY = 1.0, 2.0, 0.1
+_BIAS_PENALTY, _SCALE_PENALTY, _FEATURE_PENALTY = 1.0, 2.0, 0.4
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,8 @@ from lesionforge.gan.codes import layout
 from lesionforge.gan.discriminator import Discriminator, Pyramid
 from lesionforge.gan.settings import GanSettings
 
+LOSSES = ("discriminator", "generator", "anchor")
+
 
 def backward_both(
     settings: GanSettings,
@@ -17,7 +19,7 @@ def backward_both(
     pyramid: Pyramid,
     discriminator: Discriminator,
 ) -> Tensor:
-    """Both networks' gradients from one pass through each."""
+    """Both networks' gradients from one pass through each. Returns the `LOSSES`."""
     count = len(labels)
     # The same brightness for both, so that the anchor compares like with like.
     brightness = (torch.rand(count, 1, 1, 1, device=real.device) - 0.5) * 0.2
@@ -50,4 +52,4 @@ def backward_both(
         torch.autograd.backward(
             [*fake_maps, settings.anchor_weight * anchor], [*(pull[count:] for pull in pulls), None]
         )
-    return (for_critic + anchor).detach()
+    return torch.stack([for_critic, for_generator, anchor]).detach()

@@ -17,7 +17,7 @@ from lesionforge.data.seeds import derive_rng, derive_seed
 from lesionforge.gan.codes import fit_codes, layout
 from lesionforge.gan.discriminator import Discriminator, Pyramid
 from lesionforge.gan.generator import Generator, sample
-from lesionforge.gan.losses import backward_both
+from lesionforge.gan.losses import LOSSES, backward_both
 from lesionforge.gan.settings import GanSettings
 from lesionforge.nets.batches import as_float, load_resized, oriented
 from lesionforge.nets.checkpoints import (
@@ -91,6 +91,7 @@ def train_gan(
     best: State = {}
     log: State = {
         "step": torch.tensor(0),
+        "losses": torch.full((steps, len(LOSSES)), torch.nan),
         "scores": torch.empty(0, dtype=torch.float64),
         "sheets": torch.empty(0, dtype=torch.uint8),
     }
@@ -106,6 +107,7 @@ def train_gan(
     if saved:
         restore(parts, saved)
 
+    losses = log["losses"] = log["losses"].to(device)
     snapshots = evenly_spaced(steps, settings.snapshots)
     slow, fast = _floats_of(average), _floats_of(generator)
 
@@ -125,11 +127,11 @@ def train_gan(
         for optimizer in optimizers:
             set_rate(optimizer, min(1, 3 * (1 - step / steps)))
         rows = schedule[step * settings.batch : (step + 1) * settings.batch]
-        loss = take_step(oriented(as_float(reals[rows], device), step % 8), rows)
+        losses[step] = take_step(oriented(as_float(reals[rows], device), step % 8), rows)
         torch._foreach_lerp_(slow, fast, max(0.003, 10 / (step + 10)))  # the average follows
         log["step"] = torch.tensor(step + 1)
 
-        if (step % 100 == 99 or step + 1 in snapshots) and not loss.isfinite():
+        if (step % 100 == 99 or step + 1 in snapshots) and not losses[step].isfinite().all():
             raise DivergedError(f"The GAN's loss became NaN. Lower gan.rate ({settings.rate:g}).")
         if step + 1 in snapshots:
             count = max(SHEET_COLUMNS, min(_SCORED_SAMPLES, len(labels)) // classes)

@@ -10,7 +10,7 @@ if not Path(__file__).with_name("pipeline").is_dir():
 
 from lesionforge.data.errors import UserError
 from lesionforge.interface import Model, adapt, load, run, serve
-from lesionforge.studies import audit, compare, distil, sample, sweep
+from lesionforge.studies import audit, compare, distil, export_paper, sample, sweep
 
 __all__ = [
     "Model",
@@ -19,6 +19,7 @@ __all__ = [
     "audit",
     "compare",
     "distil",
+    "export_paper",
     "load",
     "run",
     "sample",

@@ -24,6 +24,13 @@ def distil(
     print(distil(run, folder, as_assignments(settings or {}), scheduler))
 
 
+def export_paper(run: AnyPath, folder: AnyPath) -> None:
+    """Writes the run's main tables as LaTeX and CSV, its figures as PDF, and its methods."""
+    from lesionforge.pipeline.commands.export_paper import export_paper
+
+    print(export_paper(run, folder))
+
+
 def sweep(
     run: AnyPath,
     per_class: Sequence[int],

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 
 from lesionforge.data.errors import UserError
 
+_SERVER_BUILD = "opencv-python-headless"
+
 
 @contextmanager
 def importing_opencv() -> Iterator[None]:
@@ -14,8 +16,8 @@ def importing_opencv() -> Iterator[None]:
     except ImportError as error:
         if "cannot open shared object" not in str(error):
             raise
-        # imaug installs both OpenCV builds into one folder; the desktop one needs libGL.
-        package = f"opencv-python-headless=={importlib.metadata.version('opencv-python-headless')}"
+        # Several builds share one folder, and an installer other than pip may end on the desktop's.
+        package = f"{_SERVER_BUILD}=={importlib.metadata.version(_SERVER_BUILD)}"
         raise UserError(
             f"OpenCV's desktop build cannot load here ({error}). Use the server build:\n"
             f"  pip install --force-reinstall --no-deps {package}"

@@ -50,6 +50,7 @@ def add_commands(add_command: Callable[[str, str], ArgumentParser]) -> None:
     add("folder", metavar="FOLDER", help=_NEW_FOLDER)
     add_kind("--onnx", action="store_true", help="add the whole ensemble as one ONNX model")
     add_kind("--images", action="store_true", help="write a balanced training set instead")
+    add_kind("--paper", action="store_true", help="write tables, figures and methods instead")
     add("--arm", help="with --images, such as bank+gan; by default, the chosen arm")
     add("--fold", type=int, help="with --images; by default, the first")
     parser.set_defaults(command=_export)
@@ -141,6 +142,10 @@ def _export(options: Namespace) -> None:
         print(export_images(options.model, options.folder, options.arm, options.fold))
     elif options.arm or options.fold:
         raise UserError("--arm and --fold go with --images.")
+    elif options.paper:
+        from lesionforge.pipeline.commands.export_paper import export_paper
+
+        print(export_paper(options.model, options.folder))
     else:
         from lesionforge.pipeline.commands.export_model import export_model
         from lesionforge.pipeline.runs.finding import find_model

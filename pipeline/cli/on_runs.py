@@ -47,7 +47,7 @@ def add_run_options(parser: _ActionsContainer) -> None:
     add_stage = parser.add_mutually_exclusive_group().add_argument
     add_stage("--until", choices=STAGES, metavar="STAGE", help=f"stop after: {', '.join(STAGES)}")
     add_stage("--only", choices=STAGES, metavar="STAGE", help="rerun one stage from the cache")
-    add("--dry-run", action="store_true", help="show what would run, and why")
+    add("--dry-run", action="store_true", help="show what would run, why, and for how long")
 
 
 def _run(options: Namespace) -> None:

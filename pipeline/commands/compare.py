@@ -12,8 +12,8 @@ from lesionforge.pipeline.commands.output_folders import new_folder
 from lesionforge.pipeline.commands.paths import AnyPath, as_path
 from lesionforge.pipeline.engine.frames import group_numbers, label_numbers, records
 from lesionforge.pipeline.pages.rendering import figure, render, signed
-from lesionforge.pipeline.report.model_summary import MEASURE_NAMES
 from lesionforge.pipeline.report.steps import Step, effects
+from lesionforge.pipeline.report.words import MEASURE_NAMES, reason
 from lesionforge.pipeline.runs.run import Run
 from lesionforge.pipeline.runs.tested import Tested, shared_cases
 from lesionforge.pipeline.settings.resolve import flatten
@@ -56,6 +56,7 @@ def compare(run_a: AnyPath, run_b: AnyPath, out: AnyPath) -> list[str]:
             images=cases["label"].value_counts().to_dict(),
             settings=records(settings),
             names=MEASURE_NAMES,
+            reason=reason,
         )
     return summary
 

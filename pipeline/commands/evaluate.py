@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from lesionforge.data.labels.label_map import map_labels
 from lesionforge.data.labels.samples import OWN_COLUMNS
@@ -13,7 +14,7 @@ from lesionforge.pipeline.commands.paths import AnyPath, as_path
 from lesionforge.pipeline.engine.console import progress_bar
 from lesionforge.pipeline.engine.frames import classes_of
 from lesionforge.pipeline.models.model import Model
-from lesionforge.pipeline.report import model_figures, model_summary
+from lesionforge.pipeline.report import model_summary
 from lesionforge.pipeline.report.assessment import Assessment
 from lesionforge.pipeline.report.mistakes import confident_mistakes
 from lesionforge.pipeline.report.page import Page, flow_of_images
@@ -52,13 +53,13 @@ def evaluate(
         warnings = model_summary.warnings(result, model.files.description["drawn"])
         page = Page(
             title="The model on outside data",
+            about={"data": Path(data).resolve().name, "model": model.files.name},
             assessment=result,
             summary=[*model_summary.sentences(result, "outside"), new.checked],
             warnings=[*warnings, *new.warnings],
             notes=new.notes,
             tables=result.tables()
             | {"flow": flow_of_images(excluded["reason"], {"evaluated": len(cases)})},
-            charts=model_figures.draw_all(result),
             mistakes=confident_mistakes(
                 cases, images, result.mean, decider, model.committee, config.report.mistakes
             ),

@@ -55,7 +55,8 @@ def run(
         if start_from is not None and as_path(start_from).resolve() == started.folder.path:
             raise UserError("A run cannot start from itself. Give another --out.")
         if dry_run:
-            print(*started.status(until, only), sep="\n")
+            for line in started.preview(workers, until, only):
+                print(line, flush=True)
         else:
             started.execute(workers, until, only)
     return started.folder.path

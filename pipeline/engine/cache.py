@@ -16,7 +16,7 @@ from lesionforge.pipeline.engine.storage import Digests, digest_of, read_notes, 
 from lesionforge.pipeline.engine.tasks import ImagesIn, Output, Source, Task
 from lesionforge.pipeline.settings.resolve import flatten
 
-NOT_RUN_YET = "not run yet"
+NOT_RUN_YET, WAITS = "not run yet", "reruns if"
 _CONTENTS = "contents.json"
 _ENTRY_NAME = re.compile(r"\w+-[0-9a-f]{24}(\.partial)?")
 
@@ -153,7 +153,7 @@ class Cache:
         if changes:
             return "; ".join(changes[:3]) + ("; and more" if len(changes) > 3 else "")
         if waits_for:
-            return f"reruns if the result of {examples(waits_for, 2)} changes"
+            return f"{WAITS} the result of {examples(waits_for, 2)} changes"
         return "its cached result is missing or damaged"
 
     def _identity(self, task: Task) -> dict[str, Any]:

@@ -22,6 +22,7 @@ class UnfitWorkerError(UserError):
 class _Running:
     task: Task
     job: Job
+    is_resumed: bool
 
 
 @dataclass
@@ -32,6 +33,8 @@ class Dispatcher:
     console: Console
     compute: ComputeSettings
     start: Callable[[Call], Future[float]]
+    on_timed: Callable[[Task, float], None] = lambda task, seconds: None
+    """Gets the seconds of each task that ran in one piece."""
 
     def run(
         self,
@@ -79,7 +82,8 @@ class Dispatcher:
         why = "" if reason == NOT_RUN_YET else f": {reason}"
         self.console.say(f"start  {task.name}{why}")
         call.job.progress_file.unlink(missing_ok=True)
-        return {self.start(call): _Running(task, call.job)}
+        running = _Running(task, call.job, is_resumed=call.job.folder.exists())
+        return {self.start(call): running}
 
     def _wait(
         self, running: dict[Future[float], _Running], look: Callable[[], None]
@@ -105,6 +109,8 @@ class Dispatcher:
             return error
         entry = self.cache.store(work.task, work.job.out)
         self.cache.remember([work.task])
+        if not work.is_resumed:
+            self.on_timed(work.task, seconds)
         self.publish(entry.folder / PUBLIC)
         tell = self.console.say if seconds > 2 or entry.message else self.console.log
         tell(f"done   {work.task.name} in {seconds:.0f} s")

@@ -15,6 +15,8 @@ from lesionforge.pipeline.settings.machine import cores
 
 PUBLIC = "public"
 """Whatever a task writes in this folder appears at the top of the run."""
+CURVES = ".curves.json"
+"""Hidden, since it is no part of a task's result."""
 
 
 @dataclass
@@ -46,13 +48,10 @@ class Job:
     def progress(self, done: int, total: int, phase: str = "") -> None:
         if time.monotonic() - self._reported_at > 0.5:
             self._reported_at = time.monotonic()
-            report = json.dumps({"done": done, "total": total, "phase": phase})
-            # On Windows a reader holds the file. Training must not wait: another report follows.
-            with (
-                contextlib.suppress(PermissionError),
-                replacing(self.progress_file, patience_seconds=0.1) as unfinished,
-            ):
-                unfinished.write_text(report)
+            _report(self.progress_file, {"done": done, "total": total, "phase": phase})
+
+    def show_curves(self, curves: Mapping[str, object]) -> None:
+        _report(self.out / CURVES, curves)
 
     def counter(self, total: int, phase: str = "") -> OnDone:
         """Shows the progress of work on `total` images."""
@@ -68,6 +67,12 @@ class Job:
     def say(self, *lines: str) -> None:
         """Leave lines for the terminal, shown when the job is done."""
         (self.out / "message.txt").write_text("\n".join(lines), "utf-8")
+
+
+def _report(file: Path, news: object) -> None:
+    # On Windows a reader holds the file. Training must not wait: another report follows.
+    with contextlib.suppress(PermissionError), replacing(file, patience_seconds=0.1) as unfinished:
+        unfinished.write_text(json.dumps(news))
 
 
 @dataclass(frozen=True)

@@ -67,6 +67,8 @@ class Task:
     operation: Operation
     inputs: Mapping[str, Source | Group]
     settings: Mapping[str, Any] = field(default_factory=dict)
+    captions: Mapping[str, Any] = field(default_factory=dict)
+    """Like settings, but they only label the result, so a change of them reruns nothing."""
     after: tuple["Task", ...] = ()
     """Tasks whose result decides what this one is."""
     public_folder: str = ""
@@ -97,7 +99,7 @@ class Task:
         return list(dict.fromkeys([*outputs, *self.after]))
 
     def arguments(self, locate: Callable[[Source], Path]) -> dict[str, Any]:
-        arguments = dict(self.settings)
+        arguments = {**self.settings, **self.captions}
         for name, source in self.inputs.items():
             if isinstance(source, dict):
                 arguments[name] = {key: locate(part) for key, part in source.items()}

@@ -28,6 +28,11 @@ class ModelFiles:
     """The folder with the fingerprints of `store`, if the run has taken them."""
 
     @property
+    def name(self) -> str:
+        """Of its export's folder, or of the run in whose cache it lies."""
+        return (self.folder.parents[1] if self.config else self.folder).resolve().name
+
+    @property
     def mistakes(self) -> int:
         """How many photos a report may show. 0, if an export does not record its run's wish."""
         return self.config.report.mistakes if self.config else self.description.get("mistakes", 0)

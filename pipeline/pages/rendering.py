@@ -2,12 +2,13 @@
 
 import base64
 import html
+import math
 import re
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import jinja2
-import pandas as pd
 from markupsafe import Markup
 
 _MOST_DIGITS = 9  # beyond them lies only the rounding of sums
@@ -18,6 +19,11 @@ def render(template: str, path: Path, **values: Any) -> None:
 
 
 def rendered(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(values)
+
+
+@cache
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -33,7 +39,7 @@ def rendered(template: str, **values: Any) -> str:
         "exact_percent": exact_percent,
         "text": _in_markdown,
     }
-    return environment.get_template(template).render(values)
+    return environment
 
 
 def data_url(content: bytes, media_type: str) -> str:
@@ -41,12 +47,12 @@ def data_url(content: bytes, media_type: str) -> str:
 
 
 def figure(value: float | None, digits: int = 2) -> str:
-    return "n/a" if pd.isna(value) else f"{value:,.{digits}f}"
+    return "n/a" if value is None or math.isnan(value) else f"{value:,.{digits}f}"
 
 
 def signed(value: float | None, digits: int = 2) -> str:
     """With more digits where fewer would show a zero. Only zero itself has no sign."""
-    if value is None or pd.isna(value):
+    if value is None or math.isnan(value):
         return "n/a"
     for shown in range(digits, _MOST_DIGITS + 1):
         if round(float(value), shown):
@@ -56,7 +62,7 @@ def signed(value: float | None, digits: int = 2) -> str:
 
 def percent(value: float | None) -> str:
     """With more digits where fewer would turn some into none, or most into all."""
-    if value is None or pd.isna(value):
+    if value is None or math.isnan(value):
         return "n/a"
     for shown in range(_MOST_DIGITS - 1):
         if round(100 * float(value), shown) not in (0, 100):

@@ -26,7 +26,7 @@ PREDICT_SET = Operation(
     "stages.outside_scores:predict_set", stage="ensemble", version=1, outputs=("outputs.npy",)
 )
 SCORE_SET = Operation(
-    "stages.outside_scores:score_set", stage="ensemble", version=2, outputs=("scores.json",)
+    "stages.outside_scores:score_set", stage="ensemble", version=3, outputs=("scores.json",)
 )
 
 

@@ -44,17 +44,18 @@ PICTURE_MISTAKES = Operation(
 DESCRIBE_MODEL = Operation(
     "stages.model:describe_model",
     stage="ensemble",
-    version=4,
+    version=5,
     outputs=(
         *("model.json", "README.md", "novelty.safetensors"),
         *("seen_ids.npy", "seen_pictures.npy", "seen_groups.npy"),
     ),
 )
-WRITE_REPORT = Operation("stages.report:write_report", stage="report", version=8)
+WRITE_REPORT = Operation("stages.report:write_report", stage="report", version=9)
 
 
 class ResultPlan:
-    def __init__(self, training: TrainingPlan) -> None:
+    def __init__(self, training: TrainingPlan, run_name: str) -> None:
+        self._run_name = run_name
         self.training, self.config, self.data = training, training.config, training.data
 
     @cached_property
@@ -204,7 +205,8 @@ class ResultPlan:
             "preprocess": self._preprocessing,
             "settings": _without_paths(shown | self.config.compute.arithmetic),
         }
-        return Task("report", WRITE_REPORT, inputs, settings, speaks_last=True)
+        about = {"data": Path(self.config.data).name or "drawn images", "run": self._run_name}
+        return Task("report", WRITE_REPORT, inputs, settings, {"about": about}, speaks_last=True)
 
     @property
     def _preprocessing(self) -> list[str]:

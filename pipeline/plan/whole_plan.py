@@ -22,7 +22,8 @@ class Plan:
 
     def __init__(self, config: Config, cache: Cache, drawn: Path, decisions: Path) -> None:
         self.data = DataPlan(config, config.data_path or drawn, cache)
-        split = cache.entry(self.data.split)
+        # Until the split is made again, the last one stands in for it.
+        split = cache.entry(self.data.split) or cache.last_entry(self.data.split)
         self.sizes: dict[str, int] = read_json(split.folder / "sizes.json") if split else {}
         self.config = for_data(config, self.sizes["train"]) if split else config
         self.folds = {}
@@ -31,7 +32,7 @@ class Plan:
             fold = Fold(number, self.config, train, self.data.real, self.data)
             self.folds[number] = FoldPlan(fold, decisions)
         self.training = TrainingPlan(self.config, self.data, self.folds, cache)
-        self.results = ResultPlan(self.training)
+        self.results = ResultPlan(self.training, cache.folder.parent.name)
         self.first_fold = self.training.first_fold
 
     @cached_property

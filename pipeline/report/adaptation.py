@@ -18,12 +18,12 @@ from lesionforge.ensemble.scoring import ALL_CLASSES, Draws, Scorer
 from lesionforge.ensemble.threshold import groups_needed
 from lesionforge.pipeline.engine.frames import records
 from lesionforge.pipeline.pages.rendering import exact_percent, figure, render
-from lesionforge.pipeline.report.model_summary import MEASURE_NAMES
+from lesionforge.pipeline.report.words import MEASURE_NAMES
 
 _CHANGED = {
     BEFORE: "Nothing was changed, since no change clearly helped.",
     THRESHOLD: "Only the malignancy threshold was set anew, since more did not clearly help.",
-    CALIBRATION: "The calibration was fitted anew. New last layers did not clearly help.",
+    CALIBRATION: "The calibration was fitted anew. New last layers did no better.",
     HEAD: "The members' last layers and the calibration were fitted anew.",
 }
 _MALIGNANCY = "malignant or benign"

@@ -19,8 +19,9 @@ from lesionforge.ensemble.intervals import paired_effect
 from lesionforge.ensemble.metrics import Floats, Labels, brier_score, confusion, log_loss
 from lesionforge.ensemble.scoring import ALL_CLASSES, Scorer
 from lesionforge.pipeline.engine.frames import group_numbers, label_numbers
+from lesionforge.pipeline.report.words import FINAL, RULE_NAMES
 
-MALIGNANT, FINAL = "malignant", "final"
+MALIGNANT = "malignant"
 _SUBGROUP_MEASURES = ("accuracy", "balanced_accuracy", "macro_auc")
 _MALIGNANCY_MEASURES = {
     "auc": "auc",
@@ -30,7 +31,7 @@ _MALIGNANCY_MEASURES = {
 }
 _TABLES = (
     *("final", "confusions", "calibration", "reliability", "malignancy", "roc", "subgroups"),
-    *("contributions", "flags", "refusals"),
+    *("malignancy_calls", "contributions", "flags", "refusals"),
 )
 
 
@@ -117,6 +118,22 @@ class Assessment:
         return self._malignancy_of(np.arange(len(self.labels)))
 
     @cached_property
+    def malignancy_calls(self) -> pd.DataFrame:
+        """Misses and false alarms of the two rules: the named class, and the threshold."""
+        kinds, threshold = self.decider.malignant_among_classes(), self.decider.threshold
+        if kinds is None:
+            return pd.DataFrame()
+        calls = {f"named class ({RULE_NAMES[self.decider.rule]})": kinds[self.predicted]}
+        if threshold is not None:
+            calls["malignancy threshold"] = self.decider.malignancy(self.mean) >= threshold
+        malignant, benign = kinds[self.labels], ~kinds[self.labels] & self._decided
+        return pd.DataFrame(
+            {"rule": rule, "malignant": malignant.sum(), "missed": (malignant & ~called).sum()}
+            | {"benign": benign.sum(), "false_alarms": (benign & called).sum()}
+            for rule, called in calls.items()
+        )
+
+    @cached_property
     def roc(self) -> pd.DataFrame:
         if self._malignant is None or len(set(self._malignant[self._decided])) < 2:
             return pd.DataFrame()
@@ -150,19 +167,17 @@ class Assessment:
         backbones = dict.fromkeys(name for name, _ in self.outputs)
         whole, rows = self.score(self.calibrated, self.predicted), []
         for backbone in backbones if len(backbones) > 1 else ():
-            alone, without = (
-                self.score(*self.decider.decide(average(outputs)))
-                for outputs in (
-                    [output for name, output in self.outputs if name == backbone],
-                    [output for name, output in self.outputs if name != backbone],
-                )
-            )
+            own = average([output for name, output in self.outputs if name == backbone])
+            others = average([output for name, output in self.outputs if name != backbone])
+            alone, without = (self.score(*self.decider.decide(mean)) for mean in (own, others))
+            plain = self.score(self.decider.merged(own))
             for name in ("balanced_accuracy", "macro_auc"):
                 gain = (whole[name] - without[name])[None]
                 effect = paired_effect(gain, self.score.groups, name != "macro_auc")
                 row: dict[str, Any] = {
                     "backbone": backbone,
                     "measure": name,
+                    "most_probable": plain[name][0],
                     "alone": alone[name][0],
                 }
                 rows.append(row | {"adds": effect.change, "low": effect.low, "high": effect.high})

@@ -14,6 +14,7 @@ from lesionforge.pipeline.pages.rendering import render
 from lesionforge.pipeline.report import model_summary
 from lesionforge.pipeline.report.assessment import Assessment
 from lesionforge.pipeline.report.results import split_counts
+from lesionforge.pipeline.report.words import MEASURE_NAMES
 
 
 def write_card(
@@ -42,7 +43,7 @@ def write_card(
         decider=test.decider,
         checks_photos=test.faults is not None,
         data=data,
-        names=model_summary.MEASURE_NAMES,
+        names=MEASURE_NAMES,
     )
 
 

@@ -12,8 +12,8 @@ from lesionforge.ensemble.metrics import OVERALL_MEASURES
 from lesionforge.ensemble.scoring import Draws
 from lesionforge.pipeline.report.member_results import grouped
 from lesionforge.pipeline.report.results import Results
-from lesionforge.pipeline.report.step_scores import ENSEMBLE, step_name
 from lesionforge.pipeline.report.steps import CLASS_MEASURES_COMPARED, MAIN_MEASURE, Step, effects
+from lesionforge.pipeline.report.words import ENSEMBLE, step_name
 
 PaperFigures = Mapping[str, Mapping[str, Mapping[str, float]]]
 _OF_MALIGNANT = {

@@ -11,19 +11,6 @@ from lesionforge.ensemble.threshold import groups_needed
 from lesionforge.pipeline.pages.rendering import exact_percent, figure, percent
 from lesionforge.pipeline.report.assessment import Assessment
 
-MEASURE_NAMES = {
-    "accuracy": "accuracy",
-    "balanced_accuracy": "balanced accuracy",
-    "macro_f1": "macro F1",
-    "weighted_f1": "weighted F1",
-    "macro_auc": "macro AUC",
-    "recall": "sensitivity",
-    "sensitivity": "sensitivity",
-    "precision": "precision",
-    "specificity": "specificity",
-    "f1": "F1",
-    "auc": "AUC",
-}
 _DRAWN = "These images are drawn. The results show that the stages work, and nothing about skin."
 _MANY_FLAGGED = 0.1
 
@@ -39,15 +26,22 @@ def sentences(result: Assessment, images: str) -> list[str]:
         f"{_images(weakest.cases)}.{_refusals(result)}"
     ]
     if len(result.malignancy) > 1 and len(result.roc):
-        _, found, cleared, _ = (row for _, row in result.malignancy.iterrows())
-        lines.append(
-            f"At a threshold set beforehand for a sensitivity of {_wanted(result.decider)}, it "
-            f"finds {percent(found.value)} of {_images(found.cases, 'malignant')} "
-            f"({_interval(found)}), and raises a false alarm for {percent(1 - cleared.value)} of "
-            f"{_images(cleared.cases, 'benign')}. Its AUC for malignancy is "
-            f"{figure(result.malignancy['value'][0])}."
-        )
+        lines.append(_two_rules(result))
     return lines
+
+
+def _two_rules(result: Assessment) -> str:
+    whole, found, *_ = (row for _, row in result.malignancy.iterrows())
+    named, called = (row for _, row in result.malignancy_calls.iterrows())
+    return (
+        "Whether a lesion is malignant is decided by a second rule, a threshold set beforehand for "
+        f"a sensitivity of {_wanted(result.decider)}. It finds {percent(found.value)} of "
+        f"{_images(found.cases, 'malignant')} ({_interval(found)}) and misses {called.missed:,}. "
+        f"It raises a false alarm for {called.false_alarms:,} of "
+        f"{_images(called.benign, 'benign')}. Going by the named class instead would miss "
+        f"{named.missed:,}, with a false alarm for {named.false_alarms:,}. The AUC for malignancy "
+        f"is {figure(whole.value)}."
+    )
 
 
 def warnings(result: Assessment, drawn: bool) -> list[str]:

@@ -3,7 +3,8 @@
 import importlib.metadata
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +12,16 @@ import pandas as pd
 import tomli_w
 
 from lesionforge.data.balancing.sources import CONTROL, UNBALANCED_ARM, ImageSource
+from lesionforge.data.labels.diagnoses import spelt_out
 from lesionforge.data.labels.tables import write_for_users
-from lesionforge.data.writing import write_atomically
 from lesionforge.pipeline.engine.frames import records
 from lesionforge.pipeline.engine.storage import write_json
-from lesionforge.pipeline.pages.rendering import data_url, render
+from lesionforge.pipeline.pages.rendering import render
+from lesionforge.pipeline.report import words
 from lesionforge.pipeline.report.assessment import Assessment
-from lesionforge.pipeline.report.model_summary import MEASURE_NAMES
+from lesionforge.pipeline.report.canvas import Chart, for_page
+from lesionforge.pipeline.report.model_figures import model_charts
+from lesionforge.pipeline.report.stage_figures import stage_charts
 
 _LIBRARIES = ("lesionforge", "torch", "timm", "imaug", "numpy", "scikit-learn", "pillow")
 
@@ -25,28 +29,31 @@ _LIBRARIES = ("lesionforge", "torch", "timm", "imaug", "numpy", "scikit-learn", 
 @dataclass(frozen=True)
 class Page:
     title: str
+    about: dict[str, str]
+    """What the top of the page names, such as the data."""
     assessment: Assessment
     summary: list[str]
     warnings: list[str]
     notes: list[str]
     tables: dict[str, pd.DataFrame]
-    charts: dict[str, bytes]
     mistakes: list[dict[str, Any]]
     settings: dict[str, Any]
     facts: dict[str, Any]
     sources: Sequence[ImageSource] = ()
+    pictures: Mapping[str, Chart] = field(default_factory=dict)
+    """Charts that show images, and so cannot be drawn from the tables."""
 
     def write(self, folder: Path) -> None:
-        (folder / "tables").mkdir(parents=True, exist_ok=True)
+        for name in ("tables", "figures"):
+            (folder / name).mkdir(parents=True, exist_ok=True)
         mistakes = {"mistakes": pd.DataFrame(self.mistakes).iloc[:, :-1]} if self.mistakes else {}
         tables = {}
         for name, table in (self.tables | mistakes).items():
             write_for_users(table, folder / f"tables/{name}.csv")
             tables[name] = records(table)
-        for name, svg in self.charts.items():
-            write_atomically(folder / f"figures/{name}.svg", svg)
         decider = self.assessment.decider
         facts = self.facts | {
+            "about": self.about | {"date": date.today().isoformat()},
             "classes": decider.classes,
             "decision": decider.rule,
             "temperature": decider.calibration.temperature,
@@ -60,15 +67,18 @@ class Page:
         }
         overall = {row["measure"]: row["value"] for row in tables["final"] if not row["label"]}
         write_json(folder / "metrics.json", overall | facts | {"tables": tables})
+        charts = {**charts_of(self.tables, facts), **self.pictures}
         render(
             "report.html",
             folder / "report.html",
             **facts,
             title=self.title,
             tables=tables,
-            charts={name: data_url(svg, "image/svg+xml") for name, svg in self.charts.items()},
+            charts={n: for_page(own, folder / f"figures/{n}.svg") for n, own in charts.items()},
             mistakes=self.mistakes,
-            names=MEASURE_NAMES,
+            names=words.MEASURE_NAMES,
+            words=words,
+            spelt_out=spelt_out,
             sources={source.name: source for source in self.sources},
             real_only_arms=(UNBALANCED_ARM, CONTROL),
             notes=self.notes,
@@ -78,6 +88,14 @@ class Page:
     def prose(self) -> list[str]:
         lines = [*self.summary, *self.warnings]
         return [textwrap.fill(line, 100, subsequent_indent="  ") for line in lines]
+
+
+def charts_of(tables: Mapping[str, pd.DataFrame], facts: Mapping[str, Any]) -> dict[str, Chart]:
+    """From what `metrics.json` holds, so that a paper gets the charts of the report."""
+    charts = model_charts(tables, facts["decision"])
+    if "steps" in tables:
+        charts |= stage_charts(tables, facts["decision"], facts["flagged_arms"])
+    return charts
 
 
 def flow_of_images(reasons: Iterable[str], used: Mapping[str, int]) -> pd.DataFrame:

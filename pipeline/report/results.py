@@ -16,13 +16,15 @@ from lesionforge.ensemble.scoring import Draws
 from lesionforge.pipeline.engine.frames import label_numbers, read_frame
 from lesionforge.pipeline.engine.storage import read_json
 from lesionforge.pipeline.report.member_results import grouped
-from lesionforge.pipeline.report.step_scores import ENSEMBLE, StepScores, step_name
+from lesionforge.pipeline.report.shortcuts import shortcut_verdicts
+from lesionforge.pipeline.report.step_scores import StepScores
 from lesionforge.pipeline.report.steps import effects
+from lesionforge.pipeline.report.words import ENSEMBLE, step_name
 
 _TABLES = (
     *("steps", "arms_under_balanced_rule", "shortcuts", "models", "ensembles", "repeats"),
     *("spread", "counts", "balance", "confusions", "curves", "gate", "arm_choice"),
-    "partial_means",
+    *("partial_means", "shortcut_verdicts"),
 )
 
 
@@ -135,6 +137,10 @@ class Results(StepScores):
             read_frame(self.files.file(m, "curve.json")).assign(**vars(m)) for m in self.members
         ]
         return pd.concat([part for part in parts if len(part)] or parts)
+
+    @cached_property
+    def shortcut_verdicts(self) -> pd.DataFrame:
+        return shortcut_verdicts(self.shortcuts)
 
     @property
     def arm_choice(self) -> pd.DataFrame:

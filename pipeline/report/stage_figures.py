@@ -1,146 +1,117 @@
-"""Charts of a run's stages and members."""
+"""Charts of a run's stages and members, drawn from the report's tables."""
 
-from collections.abc import Callable
+from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import cycle
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
+from matplotlib.patches import Patch
 
-from lesionforge.data.balancing.sources import ADDED_SOURCES
-from lesionforge.ensemble.scoring import ALL_CLASSES
-from lesionforge.pipeline.report.canvas import COLOURS, GREY, as_svg, panels, short, short_names
-from lesionforge.pipeline.report.forest import forest
-from lesionforge.pipeline.report.model_summary import MEASURE_NAMES
-from lesionforge.pipeline.report.results import Results
-from lesionforge.pipeline.report.step_scores import BACKBONES, step_name
+from lesionforge.pipeline.report.canvas import (
+    COLOURS,
+    GREY,
+    Chart,
+    Panel,
+    key_panel,
+    short,
+    short_names,
+)
+from lesionforge.pipeline.report.forest import forest, overview
 from lesionforge.pipeline.report.steps import CLASS_MEASURES_COMPARED
+from lesionforge.pipeline.report.words import MOST_PROBABLE, step_name
 
-_FEW_PANELS = 12
-_LOOK_CAPTIONS = {source.look: source.look_caption for source in ADDED_SOURCES}
 _HATCHES = ("", "///", "...", "xx")
+_CURVES = {
+    "train_loss": "training loss",
+    "val_loss": "validation loss, one view",
+    "val_macro_auc": "validation macro AUC, one view",
+}
 
 
-def draw_all(results: Results) -> dict[str, bytes]:
-    charts: dict[str, Callable[[], Figure]] = {
-        **{f"forest_{name}": partial(forest, results, name) for name in CLASS_MEASURES_COMPARED},
-        "steps": partial(_steps, results),
-        "balance": partial(_balance, results),
-        "cost": partial(_cost, results.models),
+def stage_charts(
+    tables: Mapping[str, pd.DataFrame], rule: str, flagged: Sequence[str]
+) -> dict[str, Chart]:
+    charts = {
+        "overview": overview(tables, flagged),
+        **{f"forest_{m}": forest(tables, m, rule, flagged) for m in CLASS_MEASURES_COMPARED},
+        "balance": _balance(tables["balance"]),
+        "cost": _cost(tables["models"]),
     }
-    if len(results.curves):
-        charts["curves"] = partial(_curves, results)
-    if len(results.shortcuts):
-        charts["shortcuts"] = partial(_shortcuts, results.shortcuts)
-    return as_svg(charts)
+    return charts | ({"curves": _curves(tables["curves"])} if "curves" in tables else {})
 
 
-def _steps(results: Results) -> Figure:
-    names = list(results.steps["step"].unique())
-    count = len(results.classes) + 1
-    columns, many = 5 if count % 5 == 0 else 4, count > _FEW_PANELS
-    figure, axes = panels(count, columns, height=1.7 if many else 2.7)
-    gap = names.index(BACKBONES)
-    for ax, label in zip(axes, [ALL_CLASSES, *results.classes], strict=True):
-        rows = results.steps[results.steps["label"] == label]
-        for name, series in rows.groupby("measure", sort=False):
-            # No line across the gap: the backbones change there.
-            x = np.insert(np.arange(len(names), dtype=float), gap, np.nan)
-            ax.plot(
-                x, np.insert(series["value"].to_numpy(), gap, np.nan), label=MEASURE_NAMES[name]
-            )
-        ax.axvspan(gap - 0.5, len(names) - 0.5, color="#eef2f6", zorder=0)
-        ax.set(ylim=(0, 1.03), xlim=(-0.5, len(names) - 0.5), title=short(label) or "All classes")
-        # Ticks take most of the time, so among many panels only every third row has names.
-        from_last = (count - 1) // columns - axes.index(ax) // columns
-        shown = [] if many and from_last % 3 else names
-        ax.set_xticks(range(len(shown)), shown, rotation=50, ha="right", rotation_mode="anchor")
-        ax.set_yticks([0, 0.5, 1] if many else np.linspace(0, 1, 6))
-        ax.grid(axis="y")
-    for ax in axes[:2]:
-        ax.legend(fontsize=8, labelspacing=0.2)
-    return figure
+def _balance(table: pd.DataFrame) -> Chart:
+    sources = [name.removesuffix("_images") for name in table.filter(regex="_images$")]
+    styles = list(zip(sources, cycle(COLOURS), cycle(_HATCHES)))
+    epoch = table.groupby("arm")["real_images"].sum().max()
 
-
-def _balance(results: Results) -> Figure:
-    arms = list(results.files.sets)
-    figure, axes = panels(len(arms), columns=5, height=0.9 + 0.25 * len(results.classes))
-    training_images = results.balance.groupby("arm")["real_images"].sum().max()
-    limit = results.balance["share_of_draws"].max() * training_images * 1.22
-    for ax, arm in zip(axes, arms, strict=True):
-        rows = results.balance[results.balance["arm"] == arm]
-        draws, left = rows["share_of_draws"].to_numpy() * training_images, np.zeros(len(rows))
-        for source, colour, hatch in zip(results.sources, cycle(COLOURS), cycle(_HATCHES)):
-            width = draws * rows[f"{source}_share"].to_numpy()
-            bars = ax.barh(
-                range(len(rows)), width, left=left, color=colour, hatch=hatch, ec="w", label=source
-            )
-            left = left + width
-        ax.bar_label(
-            bars, [f"{count:,.0f}" for count in draws], padding=2, fontsize=8, in_layout=False
-        )
-        names = short_names(rows["label"]) if ax is axes[0] else []
-        ax.set_yticks(range(len(names)), names)
-        ax.set(title=arm, xlim=(0, limit), xticks=[])
+    def draw(rows: pd.DataFrame, ax: Axes) -> None:
+        draws, left = rows["share_of_draws"].to_numpy() * epoch, np.zeros(len(rows))
+        for source, colour, hatch in styles:
+            if (width := draws * rows[f"{source}_share"].to_numpy()).any():
+                bars = ax.barh(range(len(rows)), width, 0.8, left, fc=colour, hatch=hatch, ec="w")
+                left = left + width
+        ax.bar_label(bars, [f"{n:,.0f}" for n in draws], padding=2, fontsize=8, in_layout=False)
+        ax.set_yticks(range(len(rows)), short_names(rows["label"]))
+        ax.set(xlim=(0, table["share_of_draws"].max() * epoch * 1.22), xticks=[])
         ax.invert_yaxis()
-    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
-    return figure
+
+    panels = [
+        Panel(step_name(str(arm)), 0.5 + 0.22 * len(rows), partial(draw, rows))
+        for arm, rows in table.groupby("arm", sort=False)
+    ]
+    marks = {source: Patch(fc=colour, hatch=hatch, ec="w") for source, colour, hatch in styles}
+    return [*panels, key_panel(marks)]
 
 
-def _shortcuts(table: pd.DataFrame) -> Figure:
-    arms, classes = table["arm"].unique(), table["label"].unique()
-    figure, axes = panels(table["way"].nunique(), columns=2, height=0.8 + 0.27 * len(classes))
-    for ax, (way, rows) in zip(axes, table.groupby("way", sort=False), strict=True):
-        before, change = (
-            rows[c].to_numpy(float).reshape(len(arms), -1).T for c in ("recall", "change")
-        )
-        ax.imshow(change, cmap="PuOr", vmin=-1.2, vmax=1.2, aspect="auto", interpolation="none")
-        for row, column in np.argwhere(np.isfinite(change)):
-            was, moved = before[row, column], change[row, column]
-            style: dict[str, Any] = {"ha": "center", "va": "center", "size": 8, "in_layout": False}
-            colour = "white" if abs(moved) > 0.75 else "black"
-            ax.text(column, row, f"{was:.2f} → {was + moved:z.2f}", color=colour, **style)
-        ax.set_xticks(range(len(arms)), map(step_name, arms))
-        ax.set_yticks(range(len(classes)), short_names(classes))
-        ax.set(title=f"sensitivity, untouched → {_LOOK_CAPTIONS[way]}")
-    return figure
-
-
-def _cost(models: pd.DataFrame) -> Figure:
+def _cost(models: pd.DataFrame) -> Chart:
     models = models[models["variant"] == ""]
-    table = models.assign(minutes=models["seconds"] / 60, weights=models["parameters"] / 1e6)
-    figure, axes = panels(2, columns=2, height=2.9)
-    costs = {"minutes": "training minutes", "weights": "million weights"}
-    for ax, (column, name) in zip(axes, costs.items(), strict=True):
-        for (stage, backbone), rows in table.groupby(["stage", "backbone"], sort=False):
-            label = f" {short(backbone)}" + (" (compare)" if stage == "compare" else "")
+    kinds = models.groupby(["stage", "backbone"], sort=False)
+
+    def draw(costs: pd.Series, unit: str, ax: Axes) -> None:
+        for (stage, backbone), rows in kinds:
+            label = f" {short(backbone)}" + (", comparing arms" if stage == "compare" else "")
             style = {"color": GREY, "marker": "x"} if stage == "compare" else {"markersize": 7}
-            ax.plot(rows[column], rows["balanced_accuracy"], linestyle="", label=label, **style)
-        ax.set(xlabel=name, ylabel="balanced accuracy", xlim=(0, table[column].max() * 1.08))
+            ax.plot(costs[rows.index], rows["balanced_accuracy"], ls="", label=label, **style)
+        ax.set(xlabel=unit, ylabel="balanced accuracy", xlim=(0, costs.max() * 1.08))
         ax.grid()
-    axes[-1].legend(
-        loc="center left", bbox_to_anchor=(1, 0.5), fontsize=8, ncols=1 + len(axes[-1].lines) // 15
-    )
-    return figure
+        _legend_below(ax)
 
-
-def _curves(results: Results) -> Figure:
-    measures = {
-        "train_loss": "training loss",
-        "val_loss": "validation loss",
-        "val_macro_auc": "validation macro AUC",
+    costs = {
+        "training minutes": models["seconds"] / 60,
+        "million weights": models["parameters"] / 1e6,
     }
-    stages = results.curves[results.curves["variant"] == ""].groupby("stage")
-    figure, axes = panels(3 * len(stages), columns=3, height=2.6)
-    for number, (stage, curves) in enumerate(stages):
-        row = axes[3 * number : 3 * number + 3]
-        lines = curves.groupby(["backbone", "arm"], sort=False)
-        for ax, (column, title) in zip(row, measures.items(), strict=True):
-            for (backbone, arm), rows in lines:
-                name = arm if stage == "compare" else f" {short(backbone)}, {arm}"
-                ax.plot(rows.groupby("step")[column].mean(), label=name)
-            ax.set(title=f"{stage}: {title}", xlabel="step", xlim=(0, None))
-        row[-1].legend(fontsize=8, loc="center left", bbox_to_anchor=(1, 0.5))
-    return figure
+    return [
+        Panel(f"Each model's {MOST_PROBABLE}", _with_legend(len(kinds)), partial(draw, own, unit))
+        for unit, own in costs.items()
+    ]
+
+
+def _curves(curves: pd.DataFrame) -> Chart:
+    def draw(lines: dict[str, pd.DataFrame], column: str, ax: Axes) -> None:
+        for name, rows in lines.items():
+            ax.plot(rows.groupby("step")[column].mean(), label=name)
+        ax.set(xlabel="step", xlim=(0, None))
+        _legend_below(ax)
+
+    panels = []
+    for stage, own in curves[curves["variant"] == ""].groupby("stage"):
+        lines = {
+            f" {short(backbone)}, {step_name(arm)}": rows
+            for (backbone, arm), rows in own.groupby(["backbone", "arm"], sort=False)
+        }
+        panels += [
+            Panel(f"{stage}: {title}", _with_legend(len(lines)), partial(draw, lines, column))
+            for column, title in _CURVES.items()
+        ]
+    return panels
+
+
+def _with_legend(entries: int) -> float:
+    return 2.4 + 0.18 * entries
+
+
+def _legend_below(ax: Axes) -> None:
+    ax.figure.legend(loc="outside lower center", fontsize=8, labelspacing=0.3)

@@ -11,12 +11,20 @@ from lesionforge.data.labels.diagnoses import spelt_out
 from lesionforge.ensemble.intervals import HELPED, HURT, MIN_SEEDS, UNTESTED
 from lesionforge.ensemble.scoring import ALL_CLASSES
 from lesionforge.pipeline.pages.rendering import figure, signed
-from lesionforge.pipeline.report.assessment import FINAL
 from lesionforge.pipeline.report.comparisons import Comparisons
-from lesionforge.pipeline.report.model_summary import MEASURE_NAMES
 from lesionforge.pipeline.report.results import Results
-from lesionforge.pipeline.report.step_scores import ENSEMBLE, METADATA
+from lesionforge.pipeline.report.shortcuts import SHORTCUT
 from lesionforge.pipeline.report.steps import MAIN_MEASURE
+from lesionforge.pipeline.report.words import (
+    ENSEMBLE,
+    FINAL,
+    MEASURE_NAMES,
+    METADATA,
+    added_images,
+    listed,
+    step_caption,
+    step_name,
+)
 
 _NAMED_EFFECTS = 3
 
@@ -38,17 +46,17 @@ def sentences(results: Results) -> list[str]:
             named = f"{names[step]} ({signed(main.change)})"
             (untested if main.verdict == UNTESTED else unclear).append(named)
     if unclear:
-        lines.append(f"No clear difference in balanced accuracy came from {_listed(unclear)}.")
+        lines.append(f"No clear difference in balanced accuracy came from {listed(unclear)}.")
     if untested:
         lines.append(
-            f"Balanced accuracy changed with {_listed(untested)}, "
+            f"Balanced accuracy changed with {listed(untested)}, "
             f"but a verdict needs {MIN_SEEDS} seeds."
         )
     return [*lines, _arm_sentence(results)]
 
 
 def _step_names(arms: Iterable[Arm]) -> dict[str, str]:
-    added = {arm: " and ".join(source.adjective for source in sources_of(arm)) for arm in arms}
+    added = {arm: added_images(arm) for arm in arms}
     return {
         CONTROL: "repeating the rare classes' images",
         **{arm: f"adding {kinds} images" for arm, kinds in added.items() if kinds},
@@ -61,10 +69,15 @@ def warnings(results: Results) -> list[str]:
     lines = []
     if results.files.flagged:
         lines.append(
-            f"In {_listed(list(results.files.flagged))}, the classes get transformed or generated "
+            f"In {listed(list(results.files.flagged))}, the classes get transformed or generated "
             "images at different rates. The look of an image can then give its class away, so "
             "the comparison never chooses such an arm."
         )
+    if len(found := results.shortcut_verdicts):
+        lines += [
+            f"The arm {row.arm} has learnt a shortcut: {row.reason}"
+            for row in found[found["verdict"] == SHORTCUT].itertuples()
+        ]
     from_random = results.models["weights"].str.contains("random")
     if names := list(results.models["backbone"][from_random].unique()):
         lines.append(f"Random starting weights, not pretrained ones, are in {examples(names, 6)}.")
@@ -104,12 +117,8 @@ def _clear_effects(rows: pd.DataFrame) -> str:
         ]
         if len(what) > _NAMED_EFFECTS + 1:
             what[_NAMED_EFFECTS:] = [f"{len(what) - _NAMED_EFFECTS} more measures"]
-        clauses += [f"{verdict} {_listed(what)}"] if what else []
+        clauses += [f"{verdict} {listed(what)}"] if what else []
     return ", and ".join(clauses)
-
-
-def _listed(items: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
 
 
 def _arm_sentence(results: Results) -> str:
@@ -127,12 +136,13 @@ def _arm_sentence(results: Results) -> str:
     generated = [source.name for source in sources_of(arm) if source.gated]
     uses = pd.concat(results.files.sets[arm])["source"].isin(generated).any()
     return (
-        f"The final model trains on the arm {arm}, {why}. "
+        f"The final model trains on the arm {step_name(arm)} ({step_caption(step_name(arm))}), "
+        f"{why}. "
         f"It uses {'' if uses else 'no '}generated images."
     )
 
 
-def paper_tables(comparisons: Comparisons, paper: Mapping[str, Any]) -> list[str]:
+def beside_the_paper(comparisons: Comparisons, paper: Mapping[str, Any]) -> list[str]:
     """For the terminal: what a paper's preset is run for."""
     if not paper["title"]:
         return []

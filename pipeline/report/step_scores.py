@@ -10,16 +10,19 @@ from lesionforge.data.balancing.sources import CONTROL, UNBALANCED_ARM, Arm
 from lesionforge.ensemble.metrics import Floats
 from lesionforge.ensemble.scoring import Draws
 from lesionforge.pipeline.plan.members import Member
-from lesionforge.pipeline.report.assessment import FINAL, Assessment
+from lesionforge.pipeline.report.assessment import Assessment
 from lesionforge.pipeline.report.member_results import MemberResults, grouped
 from lesionforge.pipeline.report.steps import Step, effects, mean_draws
-
-UNBALANCED, BACKBONES, ENSEMBLE = "unbalanced", "backbones", "ensemble"
-METADATA = "metadata"
-
-
-def step_name(arm: str) -> str:
-    return UNBALANCED if arm == UNBALANCED_ARM else arm
+from lesionforge.pipeline.report.words import (
+    ALL_REPEATS,
+    BACKBONES,
+    ENSEMBLE,
+    FINAL,
+    METADATA,
+    PARTIAL_MEAN,
+    UNBALANCED,
+    step_name,
+)
 
 
 @dataclass
@@ -71,14 +74,8 @@ class StepScores:
             Step(ENSEMBLE, BACKBONES, self.ensemble_draws[self.final_arm]),
         ]
         if len(repeats) > 1:
-            steps.append(
-                Step(
-                    "all repeats",
-                    ENSEMBLE,
-                    [self._score_of(self.of("train", self.final_arm))],
-                    False,
-                )
-            )
+            pooled = [self._score_of(self.of("train", self.final_arm))]
+            steps.append(Step(ALL_REPEATS, ENSEMBLE, pooled, like_for_like=False))
         final = [self.score(self.test.calibrated, self.test.predicted)]
         steps.append(Step(FINAL, steps[-1].name, final, False))
         if self.with_metadata is not None:
@@ -107,7 +104,9 @@ class StepScores:
     def _whole_means(self) -> dict[str, Sequence[str]]:
         """Those whose backbones were all trained, and are not the whole ensemble."""
         trained = {member.backbone for member in self.of("train")}
-        return {f"mean of {n}": own for n, own in self.means.items() if own and set(own) < trained}
+        return {
+            PARTIAL_MEAN + n: own for n, own in self.means.items() if own and set(own) < trained
+        }
 
     def _score_of_some(self, members: Sequence[Member], backbones: Sequence[str]) -> Draws:
         return self._score_of([m for m in members if m.backbone in backbones])

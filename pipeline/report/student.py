@@ -8,7 +8,7 @@ from typing import Any
 from lesionforge.ensemble.intervals import paired_effect
 from lesionforge.pipeline.pages.rendering import figure, render, signed
 from lesionforge.pipeline.report.assessment import Assessment
-from lesionforge.pipeline.report.model_summary import MEASURE_NAMES
+from lesionforge.pipeline.report.words import MEASURE_NAMES
 
 
 def write_comparison(

@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
-from itertools import product
+from itertools import cycle, product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
 
 from lesionforge.data.balancing.sources import CONTROL, Arm, sources_of
 from lesionforge.data.labels.tables import write_for_users
@@ -17,9 +17,9 @@ from lesionforge.ensemble.intervals import HELPED, HURT, MIN_SEEDS, paired_effec
 from lesionforge.ensemble.metrics import Floats
 from lesionforge.ensemble.scoring import Draws, Scorer
 from lesionforge.pipeline.engine.frames import records
-from lesionforge.pipeline.pages.rendering import data_url, render, signed
-from lesionforge.pipeline.report.canvas import COLOURS, GREY, MARKERS, as_svg, panels, short
-from lesionforge.pipeline.report.model_summary import MEASURE_NAMES
+from lesionforge.pipeline.pages.rendering import render, signed
+from lesionforge.pipeline.report.canvas import COLOURS, GREY, MARKERS, Chart, Panel, for_page, short
+from lesionforge.pipeline.report.words import MEASURE_NAMES, reason, step_name
 
 MEASURES = ("macro_auc", "balanced_accuracy")
 _NAMING_COLUMNS = ["per_class", "draw", "arm", "seed", "set"]
@@ -49,7 +49,6 @@ def write_sweep(
     summary = _sentences(differences)
     write_for_users(table[[*_NAMING_COLUMNS, *MEASURES]], folder / "sweep.csv")
     write_for_users(differences, folder / "differences.csv")
-    charts = as_svg({name: partial(_curves, table, differences, name) for name in MEASURES})
     render(
         "sweep.html",
         folder / "report.html",
@@ -57,7 +56,8 @@ def write_sweep(
         summary=summary,
         means=records(means.mean().reset_index()),
         differences=records(differences),
-        charts={name: data_url(svg, "image/svg+xml") for name, svg in charts.items()},
+        charts={name: for_page(_curves(table, differences, name)) for name in MEASURES},
+        reason=reason,
         names=MEASURE_NAMES,
     )
     return summary
@@ -106,28 +106,39 @@ def _sentences(differences: pd.DataFrame) -> list[str]:
     return lines or ["No arm clearly changed macro AUC at any size."]
 
 
-def _curves(table: pd.DataFrame, differences: pd.DataFrame, measure: str) -> Figure:
+def _curves(table: pd.DataFrame, differences: pd.DataFrame, measure: str) -> Chart:
     sets, arms, sizes = (list(table[column].unique()) for column in ("set", "arm", "per_class"))
+    styles = list(zip(arms, cycle(COLOURS), cycle(MARKERS)))
     differences = differences[
         (differences["measure"] == measure) & (differences["control"] == CONTROL)
     ]
-    figure, axes = panels(2 * len(sets), columns=2, height=3, width=9)
-    for name, scores, changes in zip(sets, axes[::2], axes[1::2], strict=True):
-        changes.axhline(0, color=GREY, linewidth=0.8, marker="")
-        for number, (arm, colour, marker) in enumerate(zip(arms, COLOURS, MARKERS, strict=False)):
-            style: dict[str, Any] = {"color": colour, "marker": marker}
-            own = table[(table["set"] == name) & (table["arm"] == arm)]
-            scores.plot(own.groupby("per_class")[measure].mean(), label=arm, **style)
-            rows = differences[(differences["set"] == name) & (differences["arm"] == arm)]
-            apart = rows["per_class"] * 1.04 ** (number - len(arms) / 2)
-            changes.plot(apart, rows["change"], linestyle="", **style)
-            changes.vlines(apart, rows["low"], rows["high"], colour)
-        scores.set(title=f"{MEASURE_NAMES[measure]} on {short(name)}")
-        changes.set(title=f"change from {CONTROL}, with its 95% interval")
-    for ax in axes:
+
+    def by_size(ax: Axes) -> None:
         ax.set(xscale="log", xlabel="training images of a class")
         ax.set_xticks(sizes, map(str, sizes))
         ax.minorticks_off()
         ax.grid(axis="y")
-    axes[0].legend(fontsize=8)
-    return figure
+
+    def scores(name: str, ax: Axes) -> None:
+        for arm, colour, marker in styles:
+            own = table[(table["set"] == name) & (table["arm"] == arm)]
+            means = own.groupby("per_class")[measure].mean()
+            ax.plot(means, label=step_name(arm), color=colour, marker=marker)
+        ax.legend(fontsize=8)
+        by_size(ax)
+
+    def changes(name: str, ax: Axes) -> None:
+        ax.axhline(0, color=GREY, linewidth=0.8, marker="")
+        for number, (arm, colour, marker) in enumerate(styles):
+            rows = differences[(differences["set"] == name) & (differences["arm"] == arm)]
+            apart = rows["per_class"] * 1.04 ** (number - len(arms) / 2)
+            ax.plot(apart, rows["change"], linestyle="", color=colour, marker=marker)
+            ax.vlines(apart, rows["low"], rows["high"], colour)
+        by_size(ax)
+
+    kinds = {MEASURE_NAMES[measure]: scores, f"change from {CONTROL}, with its interval": changes}
+    return [
+        Panel(f"{short(name)}: {title}", 3, partial(draw, name))
+        for name in sets
+        for title, draw in kinds.items()
+    ]

@@ -19,8 +19,8 @@ from lesionforge.pipeline.engine.tasks import Task
 from lesionforge.pipeline.plan.sizing import data_factor, for_budget, small_data_table
 from lesionforge.pipeline.plan.whole_plan import Plan
 from lesionforge.pipeline.runs import preflight
-from lesionforge.pipeline.runs.forecast import Forecast, loop_of
-from lesionforge.pipeline.runs.time_left import TimeLeft, network_name
+from lesionforge.pipeline.runs.forecast import Forecast, loop_of, network_name
+from lesionforge.pipeline.runs.time_left import TimeLeft
 from lesionforge.pipeline.settings.config import LOOPS, Config
 from lesionforge.pipeline.workers.interface import Result, Workers
 
@@ -46,9 +46,11 @@ class Preparation:
             self._say_how_sized(self.plan.sizes.get("train", 1))
         return None
 
-    def watch(self, todo: Sequence[Task], running: Mapping[str, Job]) -> None:
-        if self._time_left:
-            self._time_left.watch(todo, running)
+    def minutes_left(self, todo: Sequence[Task], running: Mapping[str, Job]) -> float | None:
+        if not self._time_left:
+            return None
+        self._time_left.watch(todo, running)
+        return self._time_left.minutes
 
     def check(self, tasks: Sequence[Task]) -> None:
         settings = [part for task in tasks for part in task.settings.values()]

@@ -2,7 +2,7 @@
 
 import shutil
 import traceback
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
@@ -21,14 +21,19 @@ from lesionforge.pipeline.runs.data_sets import (
     refuse_tables_of_other_data,
     refuse_unmeant_demo,
 )
+from lesionforge.pipeline.runs.durations import Durations, time_of
 from lesionforge.pipeline.runs.inputs import with_inputs_kept
 from lesionforge.pipeline.runs.preparation import Preparation, with_known_budget
+from lesionforge.pipeline.runs.progress_page import ProgressPage
 from lesionforge.pipeline.runs.run_folder import RunFolder
+from lesionforge.pipeline.runs.to_do import to_do_lines
 from lesionforge.pipeline.settings.config import Config
 from lesionforge.pipeline.settings.machine import Defaults, defaults
 from lesionforge.pipeline.settings.resolve import given_settings, resolve
 from lesionforge.pipeline.settings.stage_names import STAGES
 from lesionforge.pipeline.workers.interface import Workers
+
+_LINES_OF_A_PREVIEW = 20
 
 
 class Run:
@@ -69,17 +74,15 @@ class Run:
     def plan(self) -> Plan:
         return Plan(self.config, self.cache, self.folder.drawn, self.folder.decisions)
 
-    def status(self, until: str | None = None, only: str | None = None) -> list[str]:
-        """A line for each stage, and one for each of its tasks that is not done."""
+    def status(self) -> list[str]:
+        return to_do_lines(self.plan().tasks, STAGES, self.cache)
+
+    def preview(self, workers: Workers, until: str | None, only: str | None) -> Iterator[str]:
+        """What `execute` would do, on one screen, and then how long that would take."""
         stages = self._select(until, only)
-        tasks, lines = self.plan().tasks, []
-        for stage in stages:
-            own = [task for task in tasks if task.stage == stage]
-            todo = [task for task in own if not self.cache.entry(task)]
-            state = f"{len(todo)} of {len(own)} to do" if todo else "done"
-            lines.append(f"{stage:9}{state if own else 'not used by these arms'}")
-            lines += [f"  {task.name}: {self.cache.reason(task)}" for task in todo]
-        return lines
+        yield from to_do_lines(self.plan().tasks, stages, self.cache, _LINES_OF_A_PREVIEW)
+        if todo := self._todo(stages):
+            yield time_of(todo, self.plan(), self.cache, workers)
 
     def execute(self, workers: Workers, until: str | None = None, only: str | None = None) -> None:
         self.config.refuse_inside_data(self.folder.path)
@@ -132,13 +135,18 @@ class Run:
                     console.say("Nothing to do: the cached results are up to date.")
                     return
                 stack.enter_context(workers.sharing(self.folder.path))
+                page = stack.enter_context(
+                    ProgressPage(self.folder.progress_page, self.cache, lambda: self.plan().tasks)
+                )
+                console.say(f"Progress: {page.file}")
                 at_once = workers.side_by_side(self.config.compute)
                 dispatcher = Dispatcher(
                     self.cache, publisher.publish, console, self.config.compute, workers.start
                 )
                 # Mistakes in the data show within seconds, so they come before any download.
                 reading = partial(self._todo, set(stages) & {"ingest", "split"})
-                dispatcher.run(reading, None if workers.queues else at_once)
+                limit = None if workers.queues else at_once
+                dispatcher.run(reading, limit, lambda _, running: page.update(running))
                 preparation = Preparation(self.plan(), self.cache, workers, console, at_once)
                 if todo := self._todo(stages):
                     self.config = preparation.prepare(todo) or self.config
@@ -147,7 +155,12 @@ class Run:
                 self._go_back(earlier, publisher)  # mistaken settings must not stick
                 raise
             limit = None if workers.queues else preparation.at_once
-            dispatcher.run(partial(self._todo, stages), limit, preparation.watch)
+            dispatcher.on_timed = Durations(self.cache, preparation.plan.sizes).note
+            dispatcher.run(
+                partial(self._todo, stages),
+                limit,
+                lambda todo, running: page.update(running, preparation.minutes_left(todo, running)),
+            )
 
     def _go_back(self, settings: bytes | None, publisher: Publisher) -> None:
         """To earlier settings, and to those of their results that still hold."""

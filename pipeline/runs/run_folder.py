@@ -50,6 +50,10 @@ class RunFolder:
         return self.path / "run.log"
 
     @property
+    def progress_page(self) -> Path:
+        return self.path / "progress.html"
+
+    @property
     def quoted(self) -> str:
         """For a command that the user may paste."""
         return shlex.quote(self.path.as_posix())

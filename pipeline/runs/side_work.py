@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from lesionforge.data.errors import UserError
+from lesionforge.pipeline.engine.cache import Entry
 from lesionforge.pipeline.engine.console import Console
 from lesionforge.pipeline.engine.dispatch import Dispatcher
 from lesionforge.pipeline.engine.tasks import Task, with_needs
@@ -26,12 +27,13 @@ def open_with_changes(
     return run
 
 
-def require_done(run: Run, task: Task) -> None:
-    if not run.cache.entry(task):
+def require_done(run: Run, task: Task) -> Entry:
+    if not (entry := run.cache.entry(task)):
         raise UserError(
             f"This needs the run's stage {task.stage}, which is not done for its settings. "
             f"Run: lesionforge --out {run.folder.quoted} --until {task.stage}"
         )
+    return entry
 
 
 @contextmanager

@@ -1,25 +1,26 @@
 """How long a run will still take, from the pace of the steps that it really trains."""
 
+import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from lesionforge.ensemble.settings import Recipe
-from lesionforge.gan.settings import GanSettings
-from lesionforge.nets.settings import Backbone
 from lesionforge.pipeline.engine.jobs import Job
 from lesionforge.pipeline.engine.storage import read_notes
 from lesionforge.pipeline.engine.tasks import Task
-from lesionforge.pipeline.runs.forecast import Forecast, Loop, Pace, loop_of, steps_of
+from lesionforge.pipeline.runs.forecast import (
+    Forecast,
+    Loop,
+    Pace,
+    loop_of,
+    network_name,
+    pixels_a_step,
+    steps_of,
+)
 
 _SECONDS_TO_MEASURE = 4
-_SECONDS_BETWEEN_LINES = 30
+_SECONDS_BETWEEN_LOOKS, _SECONDS_BETWEEN_LINES = 5, 30
 _CHANGE_WORTH_SAYING = 0.25
-_PASSES_A_STEP, _PASSES_A_GAN_STEP = 3, 12  # forward passes of the backbone, or as much work
-
-
-def network_name(network: Backbone | GanSettings) -> str:
-    return (network.discriminator if isinstance(network, GanSettings) else network).full_name
 
 
 @dataclass
@@ -31,23 +32,28 @@ class TimeLeft:
     images: Mapping[str, int]
     workers: int
     say: Callable[[str], None]
+    minutes: float | None = None
+    """The latest estimate."""
     _first_seen: dict[str, tuple[float, int]] = field(default_factory=dict)
     _step_seconds: dict[Loop, float] = field(default_factory=dict)
-    _said: tuple[float, float] | None = None
+    _next_look: float = 0
+    _said: tuple[float, float] = (-math.inf, -math.inf)
     """When the last estimate was given, and the end that it foresaw."""
 
     def watch(self, todo: Sequence[Task], running: Mapping[str, Job]) -> None:
         """`running` holds the jobs by their task's name."""
         now = time.monotonic()
         done = {t.name: self._note(t, running[t.name], now) for t in todo if t.name in running}
-        if not self._step_seconds or (self._said and now < self._said[0] + _SECONDS_BETWEEN_LINES):
+        if not self._step_seconds or now < self._next_look:
             return
+        self._next_look = now + _SECONDS_BETWEEN_LOOKS
         paces = {loop: self._pace(loop) for loop in map(loop_of, todo) if loop}
-        left = Forecast(paces, self.images, self.workers, done).minutes(todo) * 60
-        moved = abs(now + left - self._said[1]) if self._said else float("inf")
-        if left > 60 and moved > max(60, _CHANGE_WORTH_SAYING * left):
+        self.minutes = Forecast(paces, self.images, self.workers, done).minutes(todo)
+        left, (said_at, said_end) = self.minutes * 60, self._said
+        has_moved = abs(now + left - said_end) > max(60, _CHANGE_WORTH_SAYING * left)
+        if left > 60 and has_moved and now >= said_at + _SECONDS_BETWEEN_LINES:
             self._said = now, now + left
-            self.say(f"About {left / 60:.0f} min left, at the pace so far.")
+            self.say(f"About {self.minutes:.0f} min left, at the pace so far.")
 
     def _note(self, task: Task, job: Job, now: float) -> float:
         """Returns the share of its steps that are done."""
@@ -65,15 +71,10 @@ class TimeLeft:
         measured = self._step_seconds
         alike = [known for known in measured if type(known) is type(loop)] or list(measured)
         seconds_an_effort = sum(map(measured.__getitem__, alike)) / sum(map(self._effort, alike))
-        step_seconds = measured.get(loop, seconds_an_effort * self._effort(loop))
-        return Pace(step_seconds, step_seconds / loop.batch / _PASSES_A_STEP)
+        return Pace.of_steps(loop, measured.get(loop, seconds_an_effort * self._effort(loop)))
 
     def _effort(self, loop: Loop) -> float:
         """Of one step."""
-        if isinstance(loop, Recipe):
-            passes, side = _PASSES_A_STEP, (loop.size + (loop.start_size or loop.size)) / 2
-        else:
-            passes, side = _PASSES_A_GAN_STEP, loop.size
         # A change of arm can bring in a task whose backbone was not checked at the start.
         per_pixel = self.efforts.get(network_name(loop), max(self.efforts.values()))
-        return per_pixel * side**2 * loop.batch * passes
+        return per_pixel * pixels_a_step(loop)

@@ -20,6 +20,7 @@ from lesionforge.pipeline.engine.storage import read_json, write_json
 from lesionforge.pipeline.plan.members import Member
 from lesionforge.pipeline.report.imported import saw_held_out_images
 from lesionforge.pipeline.report.member_results import MemberResults, grouped
+from lesionforge.pipeline.report.words import step_name
 
 _SET_NAMES = {"val": "Validation macro AUC", "other_cameras": "Under changes of camera"}
 
@@ -58,9 +59,9 @@ def choose(
     lines = []
     for name in sets:
         auc = evidence.set_index("arm")[f"{name}_macro_auc"]
-        scores = ", ".join(f"{each} {value:.3f}" for each, value in auc.items())
+        scores = ", ".join(f"{step_name(each)} {value:.3f}" for each, value in auc.items())
         lines.append(f"{_SET_NAMES[name]}: {scores}.")
-    job.say(*lines, f"Chosen: {arm}.")
+    job.say(*lines, f"Chosen: {step_name(arm)}.")
 
 
 def _by_arm_and_seed(results: MemberResults) -> Outputs:

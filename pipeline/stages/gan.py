@@ -23,6 +23,7 @@ from lesionforge.pipeline.engine.frames import (
 )
 from lesionforge.pipeline.engine.jobs import Job
 from lesionforge.pipeline.engine.storage import file_digest, write_json
+from lesionforge.pipeline.stages.live_curves import gan_curves
 from lesionforge.pipeline.stages.training_job import Checkpoints, own_compute
 
 
@@ -46,7 +47,8 @@ def train(
     threads: int,
     start_path: Path | None = None,
 ) -> None:
-    compute, checkpoints = own_compute(job.device, precision, threads, job.graphs), Checkpoints(job)
+    compute = own_compute(job.device, precision, threads, job.graphs)
+    checkpoints = Checkpoints(job, gan_curves)
     table, real = learnt_images(train_path, real_path)
     score = Judge(real, judge, reference, gan.size, compute).snapshot_score
 

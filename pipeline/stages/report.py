@@ -19,8 +19,9 @@ from lesionforge.pipeline.engine.frames import read_frame
 from lesionforge.pipeline.engine.jobs import PUBLIC, Job
 from lesionforge.pipeline.engine.storage import read_json
 from lesionforge.pipeline.plan.members import Member, in_fold
-from lesionforge.pipeline.report import model_figures, model_summary, stage_figures, stage_summary
+from lesionforge.pipeline.report import model_summary, stage_summary
 from lesionforge.pipeline.report.assessment import Assessment
+from lesionforge.pipeline.report.canvas import Chart
 from lesionforge.pipeline.report.comparisons import Comparisons
 from lesionforge.pipeline.report.imported import saw_held_out_images
 from lesionforge.pipeline.report.imported import sentences as import_sentences
@@ -55,6 +56,7 @@ def write_report(
     drawn: bool,
     preprocess: list[str],
     settings: dict[str, Any],
+    about: dict[str, str],
     faults_path: Path | None = None,
     with_metadata_path: Path | None = None,
 ) -> None:
@@ -103,6 +105,7 @@ def write_report(
     outside_sets = list(map(read_json, outside.values()))
     page = Page(
         title="The model, and what each stage did",
+        about=about,
         assessment=test,
         summary=[
             *model_summary.sentences(test, "test"),
@@ -116,9 +119,7 @@ def write_report(
         | comparisons.tables()
         | _outside_tables(outside_sets)
         | {"flow": flow_of_images(findings["left_out"], used)},
-        charts=model_figures.draw_all(test, results.confusions)
-        | stage_figures.draw_all(results)
-        | (_before_and_after(images, real_path, preprocess) if pictured else {}),
+        pictures=_before_and_after(images, real_path, preprocess) if pictured else {},
         mistakes=read_json(mistakes_path),
         settings=settings,
         sources=sources,
@@ -139,7 +140,7 @@ def write_report(
     )
     page.write(job.out / PUBLIC)
     job.say(
-        *stage_summary.paper_tables(comparisons, paper),
+        *stage_summary.beside_the_paper(comparisons, paper),
         *stage_summary.terminal_table(results),
         *page.prose(),
     )
@@ -171,9 +172,10 @@ def _gate_table(
     return _joined(tables)
 
 
-def _before_and_after(usable: pd.DataFrame, real_path: Path, steps: list[str]) -> dict[str, bytes]:
-    from lesionforge.pipeline.report.preprocessing_figure import draw
+def _before_and_after(usable: pd.DataFrame, real_path: Path, steps: list[str]) -> dict[str, Chart]:
+    from lesionforge.pipeline.report.preprocessing_figure import before_and_after
 
     images = usable.query("split == 'train'")
-    shown = images.iloc[np.argsort(images.groupby("label").cumcount(), kind="stable")[:8]]
-    return draw(open_pool(real_path)[shown["row"].to_numpy()], shown["label"], steps)
+    shown = images.iloc[np.argsort(images.groupby("label").cumcount(), kind="stable")[:9]]
+    pixels = open_pool(real_path)[shown["row"].to_numpy()]
+    return {"preprocessing": before_and_after(pixels, shown["label"].tolist(), steps)}

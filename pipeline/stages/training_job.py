@@ -11,9 +11,11 @@ from lesionforge.nets.checkpoints import State, load_state, save_state
 from lesionforge.nets.device import Compute, pick_device, tune_process
 from lesionforge.nets.settings import Precision
 from lesionforge.pipeline.engine.jobs import Job
+from lesionforge.pipeline.stages.live_curves import Curves, member_curves
 from lesionforge.pipeline.workers import processes
 
 SECONDS_BETWEEN_SAVES = 30.0
+_SECONDS_BETWEEN_CURVES = 5.0
 
 
 def own_compute(
@@ -32,7 +34,8 @@ def own_compute(
 class Checkpoints:
     """An `OnStep` that shows progress and saves twice a minute. It also counts training time."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, curves: Callable[[State], Curves] = member_curves) -> None:
+        self._curves, self._curves_at = curves, time.monotonic()
         self._job, self._file = job, job.folder / "checkpoint.safetensors"
         try:
             self.saved: State = load_state(self._file)
@@ -47,6 +50,9 @@ class Checkpoints:
 
     def __call__(self, done: int, total: int, state: Callable[[], State]) -> None:
         self._job.progress(done, total)
+        if done == total or time.monotonic() - self._curves_at >= _SECONDS_BETWEEN_CURVES:
+            self._curves_at = time.monotonic()
+            self._job.show_curves(self._curves(state()))
         if time.monotonic() - self._saved_at >= SECONDS_BETWEEN_SAVES:
             save_state(state() | {"seconds": torch.tensor(self.seconds)}, self._file)
             self._saved_at = time.monotonic()

@@ -41,6 +41,17 @@ def test_each_step_shows_its_change_from_its_control(finished):
     assert steps["value"]["unbalanced"] == pytest.approx(recall)
 
 
+def test_the_top_names_the_data_the_run_and_the_date(finished):
+    top = re.sub("<[^>]+>", "", (finished / "report.html").read_text().split("<h1>")[1])[:200]
+    assert re.search(r"Data: data · Run: run · Date: \d{4}-\d\d-\d\d", top)
+
+
+def test_the_members_table_holds_the_value_that_the_chart_of_costs_shows(finished):
+    charted = read_csv(finished / "tables/models.csv").query("stage == 'train'")
+    table = read_csv(finished / "tables/contributions.csv").query("measure == 'balanced_accuracy'")
+    assert table["most_probable"].tolist() == pytest.approx(charted["balanced_accuracy"].tolist())
+
+
 @pytest.mark.parametrize("page", ["report.html", "review.html"])
 def test_pages_load_nothing_from_outside(finished, page):
     links = re.findall(r'(?:src|href)="([^"]*)', (finished / page).read_text())

@@ -5,6 +5,7 @@ import pytest
 from lesionforge.pipeline.pages.rendering import percent, signed
 from lesionforge.pipeline.report.assessment import Assessment
 from lesionforge.pipeline.report.model_summary import sentences, threshold_warnings
+from lesionforge.pipeline.report.words import reason
 from tests.pipeline.report.test_assessment import CASES, DECIDER, OUTPUTS
 
 
@@ -34,7 +35,7 @@ def test_the_summary_counts_images_and_calls_them_so():
     text = " ".join(sentences(result, "test"))
     for part in ("400 test images", "100 malignant images", "300 benign images", "of 97.5%"):
         assert part in text
-    assert "lesion" not in text
+    assert "lesions" not in text
 
 
 @pytest.mark.parametrize(
@@ -60,3 +61,33 @@ def test_the_report_and_the_card_say_that_validation_had_too_few(finished):
     (card,) = finished.glob("cache/describe_model-*/README.md")
     for page in (finished / "report.html", card):
         assert "too few malignant patients or lesions" in page.read_text()
+
+
+@pytest.mark.parametrize(
+    ("verdict", "low", "seeds", "why"),
+    [
+        ("helped", 0.1, 3, "clear over 3 repeats"),
+        ("no clear effect", -0.1, 3, "the interval includes zero"),
+        ("no clear effect", 0.109, 3, "could be chance among so many comparisons"),
+        ("not tested", 0.1, 1, "fewer than 3 paired repeats"),
+        ("not tested", None, 3, "too few cases"),
+    ],
+)
+def test_each_verdict_has_its_reason(verdict, low, seeds, why):
+    assert reason({"verdict": verdict, "low": low, "high": 0.291, "seeds": seeds}) == why
+
+
+def test_the_summary_counts_the_misses_and_false_alarms_of_both_rules():
+    result = Assessment(replace(DECIDER, wanted_sensitivity=0.95), CASES, OUTPUTS)
+    table = DECIDER.table(result.mean)
+    malignant = CASES["label"].isin(DECIDER.malignant)
+    named = table["predicted"].isin(DECIDER.malignant)
+    called = table[[f"p_{name}" for name in DECIDER.malignant]].sum(axis=1) >= DECIDER.threshold
+    assert (named != called).any()
+    text = sentences(result, "test")[1]
+    assert f"misses {(malignant & ~called).sum()}." in text
+    assert f"false alarm for {(called & ~malignant).sum()} of 300" in text
+    assert (
+        f"miss {(malignant & ~named).sum()}, with a false alarm for {(named & ~malignant).sum()}."
+        in text
+    )

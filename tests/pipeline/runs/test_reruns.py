@@ -1,9 +1,11 @@
+import json
 import os
 import shlex
 import shutil
 import subprocess
 import sys
 
+import pandas as pd
 import timm
 from filelock import FileLock
 from PIL import Image
@@ -11,6 +13,7 @@ from safetensors.torch import save_file
 
 from lesionforge.data.sources.drawn import draw_lesion
 from lesionforge.pipeline.settings.stage_names import STAGES
+from lesionforge.pipeline.stages import arms
 from tests.support import ROOT, TINY_CONFIG, cached, lesionforge
 
 AFTER_TRAINING = {"ensemble", "mistakes", "model", "report"}
@@ -50,6 +53,24 @@ def test_a_member_that_compare_trained_is_not_trained_again(run):
         *("--set", "train.arms=none,bank", "--set", "train.backbones=first"),
     )
     assert set(outcome.started) == AFTER_TRAINING
+
+
+def test_a_choice_that_turns_out_to_be_cached_is_planned_with(run, monkeypatch):
+    entry = cached(run)["choose arm"]
+    on_resample = [e.folder for n, e in cached(run, ["train"]).items() if n.startswith("train ")]
+    choice = json.loads((entry.folder / "choice.json").read_text()) | {"arm": "bank"}
+    monkeypatch.setattr(arms, "choose_arm", lambda *_: ("bank", pd.DataFrame(choice["evidence"])))
+    shutil.rmtree(entry.folder)
+    assert lesionforge("--out", run).trained == {
+        f"train {n}, bank, seed 0" for n in ("first", "second")
+    }
+    assert "resample" not in lesionforge("--out", run, "--set", "gan.seed=1", "--dry-run").out
+
+    # The samples are kept again, with the same result. Nothing remembers the last choice.
+    for folder in [cached(run)["keep samples"].folder, *on_resample]:
+        shutil.rmtree(folder)
+    (run / "cache/last.json").unlink()
+    assert set(lesionforge("--out", run).started) <= {"keep samples", "review page"}
 
 
 def test_the_thread_count_is_a_setting_and_the_worker_count_is_not(run):

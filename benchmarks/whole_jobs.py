@@ -1,0 +1,113 @@
+"""Whole jobs beside fastai and AutoGluon: macro AUC at home and outside, against wall time.
+
+    python -m benchmarks.whole_jobs RUN OUTSIDE --peers PYTHON --out FOLDER
+
+RUN is a finished run on a folder of images, and OUTSIDE the name of one of its outside sets.
+PYTHON has `fastai` and `autogluon.multimodal`, which need older libraries than lesionforge does.
+It resumes, and draws `whole_jobs.svg` from the jobs that are done. Run it on an idle machine.
+"""
+
+import argparse
+import os
+import subprocess
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from benchmarks.timing import lesionforge, seconds, set_options
+from lesionforge.data.sampling import draw_evenly
+from lesionforge.ensemble.metrics import macro_auc
+from lesionforge.pipeline.engine.frames import classes_of, label_numbers
+from lesionforge.pipeline.engine.storage import read_json, write_json
+from lesionforge.pipeline.report.canvas import Panel, for_page
+from lesionforge.pipeline.runs.run import Run
+
+# lesionforge makes glibc keep freed memory, which spares every step its page faults.
+KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(2**40), "MALLOC_MMAP_MAX_": "0"}
+Score = dict[str, float]
+
+
+def images_of(run: Run, outside: str) -> pd.DataFrame:
+    """The run's own parts, with training drawn in its class mix, and what it scored outside."""
+    table = pd.read_csv(run.folder.path / "manifest.csv")
+    table = table.assign(path=run.config.data + "/" + table["path"], set="home")
+    train = table[table["split"] == "train"]
+    sizes = train.groupby("label")["label"].transform("size").to_numpy(float)
+    drawn = draw_evenly(
+        sizes ** (run.config.balance.power - 1), len(train), np.random.default_rng(0)
+    )
+    paths = {path.stem: path for path in Path(run.config.outside[outside].data).rglob("*.jpg")}
+    away = pd.read_csv(run.folder.path / "outside" / outside / "predictions.csv")
+    away = away.assign(path=away["image_id"].map(paths), split="test", set="outside")
+    table = pd.concat([train.iloc[drawn], table[table["split"] != "train"], away])
+    return table[["path", "label", "split", "set"]].replace({"split": {"test": "scored"}})
+
+
+def peer_job(python: str, peer: str, epochs: int, run: Run, out: Path) -> Score:
+    images, file = out / "images.csv", out / f"{peer}-{epochs}.npy"
+    script, precision = Path(__file__).with_name("peer_jobs.py"), run.config.compute.precision
+    command = [python, "-P", *map(str, [script, peer, images, epochs, precision, file])]
+    spent = seconds(partial(subprocess.run, command, check=True, env=os.environ | KEEP_MEMORY))
+    scored = pd.read_csv(images).query("split == 'scored'")
+    labels, said = label_numbers(scored, classes_of(scored)), np.load(file)
+    parts = {name: (scored["set"] == name).to_numpy() for name in ("home", "outside")}
+    return {"minutes": spent / 60} | {n: macro_auc(labels[p], said[p]) for n, p in parts.items()}
+
+
+def our_job(backbone: str, run: Run, outside: str, out: Path) -> Score:
+    """One backbone of the preset, on the arm that the run chose."""
+    config, folder = run.config, out / backbone
+    arguments = ["--data", config.data, "--split-file", run.folder.path / "manifest.csv"]
+    arguments += ["--outside", f"outside={config.outside[outside].data}", "--out", folder]
+    settings = ["compare.arms=[]", f"train.arms={run.plan().training.final_arm}"]
+    settings += [f"train.backbones={backbone}", f"compute.threads={os.cpu_count()}"]
+    spent = seconds(partial(lesionforge, *arguments, *set_options(settings)))
+    found = read_json(folder / "metrics.json")
+    away = pd.DataFrame(found["tables"]["outside_final"]).set_index("measure")["value"]
+    return {"minutes": spent / 60, "home": found["macro_auc"], "outside": away["macro_auc"]}
+
+
+def draw(scores: dict[str, Score], where: str, ax: Axes) -> None:
+    for name, score in scores.items():
+        ax.plot(score["minutes"], score[where], linestyle="", markersize=8, label=name)
+    ax.set(xlabel="minutes for the whole job", ylabel="macro AUC", xlim=(0, None))
+    ax.grid()
+    ax.figure.legend(loc="outside lower center", fontsize=8)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("run", type=Path)
+    parser.add_argument("outside")
+    parser.add_argument("--peers", required=True)
+    parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--epochs", type=int, nargs="*", default=[2, 4], help="of each peer")
+    parser.add_argument("--backbones", nargs="*", default=["mobilenetv3", "dinov2_small"])
+    options = parser.parse_args()
+    run, out = Run.open(options.run), options.out
+    out.mkdir(parents=True, exist_ok=True)
+    images_of(run, options.outside).to_csv(out / "images.csv", index=False)
+    jobs = {
+        f"lesionforge, {backbone}": partial(our_job, backbone, run, options.outside, out)
+        for backbone in options.backbones
+    } | {
+        f"{peer}, {epochs} epochs": partial(peer_job, options.peers, peer, epochs, run, out)
+        for epochs in options.epochs
+        for peer in ("fastai", "AutoGluon")
+    }
+    file = out / "scores.json"
+    scores = read_json(file) if file.exists() else {}
+    for name, job in jobs.items():
+        scores[name] = scores.get(name) or job()
+        write_json(file, scores)
+    print(pd.DataFrame(scores).T.to_string(float_format="%.3f"))
+    titles = {"home": "At home", "outside": f"On {options.outside}"}
+    chart = [Panel(title, 3.8, partial(draw, scores, where)) for where, title in titles.items()]
+    for_page(chart, out / "whole_jobs.svg")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,93 @@
+"""The report in a real browser: on a phone, and in print."""
+
+import base64
+import io
+import math
+import re
+
+import pytest
+from pypdf import PdfReader
+
+from tests.browser import chromium
+
+PHONE = {"width": 390, "height": 800}
+SIDES = ("top", "right", "bottom", "left")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser, finished):
+    page = browser.new_page(viewport=PHONE)
+    page.goto((finished / "report.html").as_uri())
+    yield page
+    page.close()
+
+
+def open_all(page):
+    page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
+
+
+def test_on_a_phone_nothing_overflows_and_chart_text_stays_legible(page):
+    open_all(page)
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+    shown = page.evaluate(
+        "[...document.querySelectorAll('.panels img')].map(i => [i.src, i.width])"
+    )
+    assert len(shown) > 20
+    for url, pixels in shown:
+        svg = base64.b64decode(url.partition(",")[2]).decode()
+        units = float(re.search(r'viewBox="0 0 ([\d.]+)', svg)[1])
+        smallest = min(map(float, re.findall(r"font(?:-size)?: ([\d.]+)px", svg)))
+        assert smallest * pixels / units >= 10
+
+
+def test_a_swiped_table_keeps_the_names_of_its_rows_and_columns(page):
+    table = page.locator(".scroll:has(.steps)").nth(1)
+    table.evaluate("box => { box.scrollIntoView(); box.scrollTo(150, 300) }")
+    assert table.evaluate("box => [box.scrollLeft, box.scrollTop]") == [150, 300]
+    box = table.bounding_box()
+    assert table.locator("thead").bounding_box()["y"] == pytest.approx(box["y"], abs=2)
+    name = table.locator("tbody tr:not(.heading) th").nth(5)
+    assert name.bounding_box()["x"] == pytest.approx(box["x"], abs=2)
+
+
+def test_the_menu_does_not_cover_the_heading_that_it_jumps_to(page):
+    for link in page.locator("nav a").all():
+        link.click()
+        menu = page.locator("nav").bounding_box()
+        heading = page.locator(link.get_attribute("href")).bounding_box()
+        assert menu["y"] + menu["height"] <= heading["y"] < PHONE["height"]
+
+
+def test_each_change_shows_its_interval_and_verdict_without_a_pointer(page):
+    cell = page.locator(".steps").first.locator("tbody tr").nth(1).locator("td").first
+    assert re.search(r"\(.+ to .+\)\s+not tested: fewer than 3", cell.inner_text())
+
+
+def test_in_print_text_stays_legible_and_no_page_ends_in_a_heading(page):
+    page.set_viewport_size({"width": 1200, "height": 800})
+    pages = PdfReader(io.BytesIO(page.pdf(format="A4", margin=dict.fromkeys(SIDES, "1cm")))).pages
+    headings = set(page.locator("h2, h3, summary").all_inner_texts())
+    assert len(pages) > 5
+    for sheet in pages:
+        pieces = []
+
+        def note(text, placing, matrix, font, size, pieces=pieces):
+            if text.strip():
+                height = placing[5] + placing[3] * matrix[5]
+                pieces.append(
+                    (
+                        height,
+                        text.strip(),
+                        size * math.hypot(*placing[:2]) * math.hypot(*matrix[:2]),
+                    )
+                )
+
+        sheet.extract_text(visitor_text=note)
+        assert min(points for *_, points in pieces) >= 7.4
+        assert min(pieces)[1] not in headings
