@@ -27,9 +27,15 @@ def escaped(text: object) -> str:
     return plain.translate(_SPECIAL)
 
 
+def _cell(content: object) -> str:
+    if not isinstance(content, tuple):
+        return escaped(content)
+    return r"\shortstack[l]{" + r"\\".join(map(escaped, content)) + "}"
+
+
 def table_float(name: str, caption: str, cells: pd.DataFrame) -> str:
-    """It needs the packages booktabs and adjustbox."""
-    head, *rows = (" & ".join(map(escaped, row)) + r" \\" for row in [cells, *cells.to_numpy()])
+    """A tuple is a cell of several lines. It needs the packages booktabs and adjustbox."""
+    head, *rows = (" & ".join(map(_cell, row)) + r" \\" for row in [cells, *cells.to_numpy()])
     lines = [
         r"\begin{table}[htbp]",
         r"\centering",
@@ -51,6 +57,7 @@ def document(tables: list[str], figures: list[str]) -> str:
         r"\documentclass{article}",
         r"\usepackage[T1]{fontenc}",
         r"\usepackage{adjustbox,booktabs,graphicx}",
+        r"\usepackage[margin=2cm]{geometry}",
         r"\begin{document}",
         r"\section*{Methods}",
         r"\input{methods}",

@@ -11,6 +11,9 @@ from lesionforge.ensemble.scoring import ALL_CLASSES
 from lesionforge.pipeline.pages.rendering import figure, signed
 from lesionforge.pipeline.report.words import HOME, MEASURE_NAMES, MOST_PROBABLE, step_name
 
+Cell = str | tuple[str, str]
+"""One line, or a value above its interval."""
+
 _INTERVALS = "In brackets: 95% intervals over patients or lesions."
 _OVERALL = ["accuracy", "balanced_accuracy", "macro_f1", "macro_auc"]
 # What each column of a long table adds to the measure's name in a wide one.
@@ -73,7 +76,7 @@ def paper_tables(tables: Mapping[str, pd.DataFrame], rule: str) -> Iterator[Pape
 
 
 def _wide(
-    long: pd.DataFrame, names: list[str], printed: Callable[[pd.Series], str]
+    long: pd.DataFrame, names: list[str], printed: Callable[[pd.Series], Cell]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The numbers and the printed cells, with a row for each value of the columns `names`."""
     suffixes = _WITH_CHANGE if "change" in long else _WITH_INTERVAL
@@ -87,15 +90,15 @@ def _wide(
     return pd.DataFrame(numbers), pd.DataFrame(cells).fillna("")
 
 
-def _score(row: pd.Series) -> str:
+def _score(row: pd.Series) -> Cell:
     if pd.isna(row.get("low")):
         return figure(row.value, 3)
-    return f"{figure(row.value, 3)} ({figure(row.low, 3)} to {figure(row.high, 3)})"
+    return figure(row.value, 3), f"({figure(row.low, 3)} to {figure(row.high, 3)})"
 
 
-def _change(row: pd.Series) -> str:
+def _change(row: pd.Series) -> Cell:
     if pd.isna(row.change):
         return figure(row.value, 3)
     interval = "" if pd.isna(row.low) else f"; {signed(row.low, 3)} to {signed(row.high, 3)}"
     mark = "*" if row.verdict in (HELPED, HURT) else ""
-    return f"{figure(row.value, 3)} ({signed(row.change, 3)}{interval}){mark}"
+    return figure(row.value, 3), f"({signed(row.change, 3)}{interval}){mark}"

@@ -2,7 +2,7 @@ import json
 
 import pandas as pd
 import pytest
-from pypdf import PdfReader
+from pypdfium2 import PdfDocument
 
 from lesionforge.pipeline.report import latex
 from tests.support import lesionforge, read_csv
@@ -21,7 +21,7 @@ def test_the_tables_hold_the_numbers_of_the_report(paper, finished):
     (overall,) = read_csv(paper / "tables/overall.csv").itertuples()
     assert overall.macro_auc == pytest.approx(reported["macro_auc"], abs=1e-5)
     assert overall.macro_auc_low < overall.macro_auc < overall.macro_auc_high
-    assert f"{reported['macro_auc']:.3f} (" in (paper / "tables/overall.tex").read_text()
+    assert rf"{reported['macro_auc']:.3f}\\(" in (paper / "tables/overall.tex").read_text()
 
     long = read_csv(finished / "tables/steps.csv").query("measure == 'recall'")
     wide = read_csv(paper / "tables/steps_by_class.csv").set_index("class")
@@ -30,7 +30,8 @@ def test_the_tables_hold_the_numbers_of_the_report(paper, finished):
 
 
 def test_the_figures_are_pdfs_that_the_document_includes(paper):
-    assert "drawn_mole" in PdfReader(paper / "figures/overview.pdf").pages[0].extract_text()
+    with PdfDocument(paper / "figures/overview.pdf") as figure:
+        assert "drawn_mole" in figure[0].get_textpage().get_text_range()
     document = (paper / "paper.tex").read_text()
     for file in [*paper.glob("figures/*.pdf"), *paper.glob("tables/*.tex")]:
         assert f"{{{file.parent.name}/{file.stem}}}" in document

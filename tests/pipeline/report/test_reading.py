@@ -1,12 +1,10 @@
 """The report in a real browser: on a phone, and in print."""
 
 import base64
-import io
-import math
 import re
 
 import pytest
-from pypdf import PdfReader
+from pypdfium2 import PdfDocument
 
 from tests.browser import chromium
 
@@ -69,25 +67,24 @@ def test_each_change_shows_its_interval_and_verdict_without_a_pointer(page):
     assert re.search(r"\(.+ to .+\)\s+not tested: fewer than 3", cell.inner_text())
 
 
-def test_in_print_text_stays_legible_and_no_page_ends_in_a_heading(page):
-    page.set_viewport_size({"width": 1200, "height": 800})
-    pages = PdfReader(io.BytesIO(page.pdf(format="A4", margin=dict.fromkeys(SIDES, "1cm")))).pages
-    headings = set(page.locator("h2, h3, summary").all_inner_texts())
-    assert len(pages) > 5
-    for sheet in pages:
-        pieces = []
+def legible_text(sheet):
+    text = sheet.get_text_range()
+    for word in re.finditer(r"\b[a-z\d]", text):
+        left, bottom, right, top = sheet.get_charbox(word.start(), loose=True)
+        assert max(top - bottom, right - left) >= 7.5, text[word.start() :][:40]
+    return text
 
-        def note(text, placing, matrix, font, size, pieces=pieces):
-            if text.strip():
-                height = placing[5] + placing[3] * matrix[5]
-                pieces.append(
-                    (
-                        height,
-                        text.strip(),
-                        size * math.hypot(*placing[:2]) * math.hypot(*matrix[:2]),
-                    )
-                )
 
-        sheet.extract_text(visitor_text=note)
-        assert min(points for *_, points in pieces) >= 7.4
-        assert min(pieces)[1] not in headings
+@pytest.mark.parametrize("paper", ["A4", "Letter"])
+def test_in_print_text_stays_legible_and_headings_stay_with_their_charts(page, paper):
+    charted = [
+        (heading.text_content(), heading.locator("xpath=following::img[1]").get_attribute("alt"))
+        for heading in page.locator(":is(h2, h3):has(+ .panels, + p + .panels)").all()
+    ]
+    printed = page.pdf(format=paper, margin=dict.fromkeys(SIDES, "1cm"))
+    with PdfDocument(printed) as document:
+        sheets = [legible_text(sheet.get_textpage()) for sheet in document]
+    assert len(charted) >= 4
+    for heading, title in charted:
+        (sheet,) = [text for text in sheets if heading in text]
+        assert title in sheet.partition(heading)[2]
