@@ -1,6 +1,6 @@
 """Run lesionforge from a clone. `--help` lists the commands."""
 
-from lesionforge.pipeline.cli import main
+from lesionforge.pipeline.cli import program
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    program()

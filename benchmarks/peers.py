@@ -61,7 +61,7 @@ def train(
     sampler = WeightedRandomSampler(weights, recipe.steps * recipe.batch)
     optimizer = torch.optim.AdamW(model.parameters(), recipe.rate, weight_decay=recipe.weight_decay)
     model.train(next(model.parameters()).requires_grad)  # frozen statistics stay frozen too
-    model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    model.to(memory_format=torch.channels_last)
     ends, compute = [], Compute(device, fastest_precision(device))
     for images, labels in DataLoader(files, recipe.batch, sampler=sampler, num_workers=workers):
         optimizer.zero_grad()

@@ -1,6 +1,6 @@
 """Settings for reading, splitting and balancing. Nothing heavy is imported, so checks are quick."""
 
-from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -15,7 +15,6 @@ from pydantic import (
 )
 
 SPLITS = ("train", "val", "test")
-Item = TypeVar("Item")
 
 
 def _ordered(bounds: tuple[float, float]) -> tuple[float, float]:
@@ -30,11 +29,11 @@ def _as_list(value: object) -> object:
     return [value] if isinstance(value, int) else value
 
 
-def _distinct(items: list[Item]) -> list[Item]:
+def _distinct[Item](items: list[Item]) -> list[Item]:
     return list(dict.fromkeys(items))
 
 
-Several = Annotated[list[Item], BeforeValidator(_as_list), AfterValidator(_distinct)]
+type Several[Item] = Annotated[list[Item], BeforeValidator(_as_list), AfterValidator(_distinct)]
 """A list that a command line may also give as `a,b`, or as one value."""
 Preprocessing = Annotated[
     list[Literal["denoise", "clahe", "segment"]],

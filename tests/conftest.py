@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from lesionforge.data.sources.drawn import draw_data_set
+from lesionforge.pipeline.report import canvas
 from lesionforge.pipeline.workers import local
 from tests.support import COUNTS, TINY_CONFIG, InThisProcess, lesionforge
 
@@ -24,6 +25,13 @@ def _work_in_this_process():
 def _same_random_numbers():
     """So that a test does not depend on those that ran before it."""
     torch.manual_seed(0)
+
+
+@pytest.fixture(autouse=True)
+def _blank_charts(request, monkeypatch):
+    """Charts are half of a tiny run's time. Shared runs have them, as do tests marked `charts`."""
+    if not request.node.get_closest_marker("charts"):
+        monkeypatch.setattr(canvas, "_as_svg", lambda panel: b"<svg/>")
 
 
 @pytest.fixture(scope="session")

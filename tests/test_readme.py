@@ -51,6 +51,7 @@ def test_the_commands_run_beside_a_users_own_data_and_pipeline(tmp_path, drawn):
         command = [site / "bin/lesionforge", *shortened(arguments)]
         result = subprocess.run(command, cwd=work, env=environment, capture_output=True, text=True)
         assert result.returncode == 0, result.stderr
+        assert "leaked" not in result.stderr  # as libraries say of an unclean exit
         outputs.append(result.stdout)
 
     demo = work / "runs/demo"

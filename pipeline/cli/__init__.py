@@ -4,15 +4,20 @@ import argparse
 import io
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from lesionforge import __version__
 from lesionforge.data.errors import UserError
 from lesionforge.pipeline.cli import on_models, on_runs, on_studies
-from lesionforge.pipeline.engine.startup import collect_garbage_seldom
+from lesionforge.pipeline.engine.startup import collect_garbage_seldom, run_as_process
 
 _ABOUT = "Balance skin-lesion images, train an ensemble, and report what each stage did."
 _EPILOG = """Without a command, `run` is meant; without --data or --out, it runs the demo on drawn
 images. Each command has its own --help. lesionforge is a research tool, not a medical device."""
+
+
+def program() -> NoReturn:
+    run_as_process(main)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

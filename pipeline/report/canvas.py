@@ -17,7 +17,9 @@ from xml.etree import ElementTree
 import matplotlib
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure, SubFigure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.rcsetup import cycler
 
 from lesionforge.pipeline.pages.rendering import data_url
@@ -88,8 +90,9 @@ def write_pdf(chart: Chart, file: Path) -> None:
     columns, rows, width, height = _grid(chart, _COLUMNS_ON_PAPER)
     with _style():
         figure = Figure((columns * width, rows * height), layout="constrained")
-        for panel, cell in zip(chart, figure.add_gridspec(rows, columns), strict=False):
-            _draw(panel, figure.add_subfigure(cell))
+        cells = figure.add_gridspec(rows, columns)
+        for number, panel in enumerate(chart):
+            _draw(panel, figure.add_subfigure(cells[number]))
         figure.savefig(file, format="pdf", metadata={"CreationDate": None})
 
 
@@ -105,7 +108,9 @@ def _draw(panel: Panel, figure: Figure | SubFigure) -> None:
 
 def _as_svg(panel: Panel) -> bytes:
     with _style():
-        _draw(panel, figure := Figure((panel.width, panel.height), layout="constrained"))
+        _draw(panel, figure := Figure((panel.width, panel.height), _POINTS_AN_INCH))
+        FigureCanvasSVG(figure)  # its text is then measured as the file will hold it
+        ConstrainedLayoutEngine().execute(figure)  # left to `savefig`, this draws everything twice
         figure.savefig(buffer := io.BytesIO(), format="svg", metadata={"Date": None})
     return buffer.getvalue()
 

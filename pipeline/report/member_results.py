@@ -3,7 +3,6 @@
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -18,10 +17,10 @@ from lesionforge.pipeline.engine.frames import classes_of, read_frame
 from lesionforge.pipeline.engine.storage import read_json
 from lesionforge.pipeline.plan.members import Member
 
-Key = TypeVar("Key", bound=Hashable)
 
-
-def grouped(members: Sequence[Member], key: Callable[[Member], Key]) -> dict[Key, list[Member]]:
+def grouped[Key: Hashable](
+    members: Sequence[Member], key: Callable[[Member], Key]
+) -> dict[Key, list[Member]]:
     groups: dict[Key, list[Member]] = {}
     for member in members:
         groups.setdefault(key(member), []).append(member)

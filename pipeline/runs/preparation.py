@@ -22,7 +22,7 @@ from lesionforge.pipeline.runs import preflight
 from lesionforge.pipeline.runs.forecast import Forecast, loop_of, network_name
 from lesionforge.pipeline.runs.time_left import TimeLeft
 from lesionforge.pipeline.settings.config import LOOPS, Config
-from lesionforge.pipeline.workers.interface import Result, Workers
+from lesionforge.pipeline.workers.interface import Workers
 
 _SMALLEST_FACTOR = 0.01
 
@@ -84,7 +84,7 @@ class Preparation:
                 f"For {images:,} training images: {factor:g} times the preset's steps."
             )
 
-    def _side_by_side(self, calls: Sequence[Callable[[], Result]]) -> list[Result]:
+    def _side_by_side[Result](self, calls: Sequence[Callable[[], Result]]) -> list[Result]:
         futures: list[Future[Result]] = []
         for call in calls:
             if len(busy := [future for future in futures if not future.done()]) >= self.at_once:

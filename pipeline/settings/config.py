@@ -182,7 +182,7 @@ class ComputeSettings(Settings):
     threads: int = Field(0, ge=0)
     """Threads for one model; on a CPU they change its weights. 0: a share of the cores."""
     graphs: bool = True
-    """On CUDA, replay each training step as one graph, and let several models share a large card."""
+    """On CUDA, replay each training step as one graph, and share a large card among models."""
     workers: int = Field(0, ge=0)
     """Models trained side by side on this machine. 0: what the cores and the GPUs allow."""
 

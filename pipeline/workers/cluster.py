@@ -23,7 +23,7 @@ from lesionforge.pipeline.settings.config import ComputeSettings
 from lesionforge.pipeline.settings.machine import cores
 from lesionforge.pipeline.workers import on_cluster
 from lesionforge.pipeline.workers.fitness import Demands, code_digest
-from lesionforge.pipeline.workers.interface import DIED, Result, Workers
+from lesionforge.pipeline.workers.interface import DIED, Workers
 
 _SECONDS_TO_CONNECT = 10
 _PROOF = ".start-"
@@ -37,7 +37,7 @@ class ClusterWorkers(Workers):
         self._proof: Path | None = None
         self._unfinished: set[DaskFuture[Any]] = set()
 
-    def submit(self, work: Callable[[], Result]) -> Future[Result]:
+    def submit[Result](self, work: Callable[[], Result]) -> Future[Result]:
         return self._submit(Demands(code_digest(), self._proof), work)
 
     def start(self, call: Call) -> Future[float]:
@@ -68,7 +68,7 @@ class ClusterWorkers(Workers):
             self._proof.unlink(missing_ok=True)
             self._proof = None
 
-    def _submit(self, demands: Demands, work: Callable[[], Result]) -> Future[Result]:
+    def _submit[Result](self, demands: Demands, work: Callable[[], Result]) -> Future[Result]:
         # Packed, so that a worker with other code can say so before it has to make sense of it.
         packed = partial(on_cluster.run, demands, pickle.dumps(work))
         outcome: Future[Any] = Future()

@@ -6,14 +6,12 @@ from concurrent.futures import Future
 from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from lesionforge.pipeline.engine.jobs import Call
 from lesionforge.pipeline.settings.config import ComputeSettings
 from lesionforge.pipeline.settings.machine import Defaults, defaults
 
 DIED = "A worker process died, most often for lack of memory."
-Result = TypeVar("Result")
 
 
 class Workers(ABC):
@@ -21,7 +19,7 @@ class Workers(ABC):
     """Whether it takes every task that is ready, and decides itself when each one runs."""
 
     @abstractmethod
-    def submit(self, work: Callable[[], Result]) -> Future[Result]:
+    def submit[Result](self, work: Callable[[], Result]) -> Future[Result]:
         """`work` is pickled, so it is a module's function, or a `partial` of one."""
 
     @abstractmethod

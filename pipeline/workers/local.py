@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lesionforge.pipeline.settings.config import ComputeSettings
 from lesionforge.pipeline.settings.machine import MODELS_A_MACHINE, workers_that_fit
-from lesionforge.pipeline.workers.interface import DIED, Result, Workers
+from lesionforge.pipeline.workers.interface import DIED, Workers
 from lesionforge.pipeline.workers.processes import Processes
 
 
@@ -17,7 +17,7 @@ class LocalWorkers(Workers):
     def __init__(self) -> None:
         self.processes = Processes()
 
-    def submit(self, work: Callable[[], Result]) -> Future[Result]:
+    def submit[Result](self, work: Callable[[], Result]) -> Future[Result]:
         return self.processes.submit(work)
 
     def side_by_side(self, compute: ComputeSettings, gpus: Sequence[int] = ()) -> int:

@@ -33,7 +33,9 @@ def test_every_measure_agrees_with_scikit_learn():
     ours = measure(LABELS, predicted, probabilities, weights)
     for draw, weight in enumerate(weights):
         pair, weighted = (LABELS, predicted), {"sample_weight": weight}
-        precision, recall, f1, _ = metrics.precision_recall_fscore_support(*pair, **weighted)
+        precision, recall, f1, _ = metrics.precision_recall_fscore_support(
+            *pair, average=None, **weighted
+        )
         auc = [
             metrics.roc_auc_score(c == LABELS, probabilities[:, c], **weighted) for c in range(3)
         ]
@@ -63,7 +65,7 @@ def test_the_measures_of_calibration_agree_with_scikit_learn():
     assert brier_score(LABELS, probabilities) == pytest.approx(sum(briers))
     bins = reliability(probabilities[:, 0], LABELS == 0)[["observed", "stated"]].to_numpy().T
     assert bins == pytest.approx(
-        np.array(calibration_curve(LABELS == 0, probabilities[:, 0], n_bins=10))
+        np.array(calibration_curve(LABELS == 0, probabilities[:, 0], n_bins=10, strategy="uniform"))
     )
 
 

@@ -14,6 +14,7 @@ def answers(run):
     return read_csv(run / "predictions.csv").query("split == 'test'").set_index("image_id")
 
 
+@pytest.mark.charts
 def test_runs_with_one_split_are_compared_by_their_own_results(finished, run, tmp_path):
     assert lesionforge("--out", run, "--set", "seeds=5").status == 0
     table = (

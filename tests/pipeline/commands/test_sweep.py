@@ -26,6 +26,7 @@ def test_a_draw_takes_new_lesions_first_and_holds_every_smaller_one():
     assert "".join(fewer_images(TRAINING, 1, 0, "a")["label"]) == "abbb"
 
 
+@pytest.mark.charts
 def test_a_sweep_refits_on_each_draw_alone_and_leaves_the_run_as_it_is(run, tmp_path):
     other = draw(tmp_path / "other", {look: look for look in ("drawn_mole", "drawn_red")})
     assert lesionforge("--out", run, "--outside", f"other={other}").status == 0

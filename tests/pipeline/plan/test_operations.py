@@ -28,7 +28,7 @@ def test_every_task_of_every_preset_fits_its_function(tmp_path):
         beside = [StudentPlan(plan).model, trial.outputs[TEST][0].task, audit_task(plan)]
         for task in with_needs([*plan.tasks, *beside]):
             arguments = task.arguments(lambda _: Path())
-            assert len(arguments) == len(task.inputs) + len(task.settings)
+            assert len(arguments) == sum(map(len, (task.inputs, task.settings, task.captions)))
             inspect.signature(task.operation.load()).bind("job", **arguments)
             assert task.stage in STAGES
             used.add(task.operation.function)

@@ -1,8 +1,10 @@
 """The report in a real browser: on a phone, and in print."""
 
 import base64
+import math
 import re
 
+import pypdfium2.raw as pdfium
 import pytest
 from pypdfium2 import PdfDocument
 
@@ -68,10 +70,11 @@ def test_each_change_shows_its_interval_and_verdict_without_a_pointer(page):
 
 
 def legible_text(sheet):
-    text = sheet.get_text_range()
+    text, matrix = sheet.get_text_range(), pdfium.FS_MATRIX()
     for word in re.finditer(r"\b[a-z\d]", text):
-        left, bottom, right, top = sheet.get_charbox(word.start(), loose=True)
-        assert max(top - bottom, right - left) >= 7.5, text[word.start() :][:40]
+        pdfium.FPDFText_GetMatrix(sheet, word.start(), matrix)
+        points = pdfium.FPDFText_GetFontSize(sheet, word.start()) * math.hypot(matrix.a, matrix.b)
+        assert points >= 7.5, text[word.start() :][:40]
     return text
 
 

@@ -69,6 +69,7 @@ def test_every_listed_arm_and_seed_joins_an_ensemble(run):
     assert "all repeats" in set(read_csv(run / "tables/steps.csv")["step"])
 
 
+@pytest.mark.charts
 def test_a_run_with_the_control_alone_needs_no_bank_and_no_gan(run):
     assert lesionforge("--out", run, "--set", "compare.arms=resample").status == 0
     assert set(read_csv(run / "tables/steps.csv")["step"]) == {
@@ -91,6 +92,7 @@ def test_a_run_without_a_comparison_trains_on_the_control(run, finished):
     assert (run / "predictions.csv").read_text() == (finished / "predictions.csv").read_text()
 
 
+@pytest.mark.charts
 def test_odd_class_names_and_a_class_of_one_run_to_the_end(tmp_path):
     classes = {"<script>alert(1)": 14, "=SUM(1)": 14, '$a_$ "b"': 1}
     for number, (name, count) in enumerate(classes.items()):
@@ -149,6 +151,7 @@ def test_file_names_are_safe_and_distinct():
     assert (names["nævus"], names["con"]) == ("nævus", "_con")
 
 
+@pytest.mark.charts
 def test_the_mean_of_some_backbones_is_a_step_if_all_of_them_are_trained(run):
     means = 'train.means={one = ["second"], other = ["first", "vgg16"]}'
     assert lesionforge("--out", run, "--set", means).trained == set()

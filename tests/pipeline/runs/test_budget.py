@@ -16,7 +16,7 @@ RECIPE = Recipe(model="any", steps=570, checks=1, views=1)
 
 
 def member(name, *after):
-    return Task(name, TRAIN_MEMBER, {}, {"recipe": RECIPE}, after)
+    return Task(name, TRAIN_MEMBER, {}, {"recipe": RECIPE}, after=after)
 
 
 @pytest.mark.parametrize(("workers", "minutes"), [(1, 3), (2, 2), (9, 2)])

@@ -153,7 +153,8 @@ def test_old_results_are_down_before_the_first_task_starts(run, monkeypatch, kee
 
 def test_settings_that_are_refused_leave_the_run_as_it_was(run):
     def files():
-        return {path: path.read_bytes() for path in run.glob("[!.]*.*") if path.suffix != ".log"}
+        results = set(run.glob("[!.]*.*")) - {run / "run.log", run / "progress.html"}
+        return {path: path.read_bytes() for path in results}
 
     before = files()
     changes = "--set", "labels.drop=drawn_red", "--set", "train.per_backbone.first.model=resnte"

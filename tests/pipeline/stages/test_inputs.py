@@ -5,6 +5,7 @@ import shutil
 from xml.etree import ElementTree
 
 import pandas as pd
+import pytest
 from PIL import Image, ImageOps
 
 from lesionforge.data.sources.drawn import draw_lesion
@@ -38,6 +39,7 @@ def test_predictions_are_not_written_into_the_data(finished, drawn):
     assert (outcome.status, "inside the data" in outcome.err) == (2, True)
 
 
+@pytest.mark.charts
 def test_fifty_classes_with_odd_names_run_to_a_report(tmp_path):
     names = ["a/b", "_x\x01", "it's", "+1", *(f"class {number}" for number in range(46))]
     (data := tmp_path / "data").mkdir()

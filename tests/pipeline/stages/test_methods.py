@@ -75,6 +75,7 @@ def test_a_split_by_image_is_marked_with_its_leaks(run, tmp_path):
 @pytest.mark.parametrize(
     "preset", ["ensemble-cgan", "thesis", "hybrid-features", "vgg-kfold", "compact-cnn"]
 )
+@pytest.mark.charts
 def test_a_papers_preset_runs_to_its_tables(preset, drawn, tmp_path, monkeypatch):
     """With tiny networks in place of the paper's, and its figures shown as if for HAM10000."""
     monkeypatch.setattr(ingest, "is_ham10000", lambda table: True)
