@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -34,16 +35,19 @@ def steps(bench: Bench) -> None:
 
 
 def peer(bench: Bench) -> None:
-    """Each from the start of its process and the image files, with the same steps and rate."""
-    recipe = f"steps={PEER_STEPS}, rate={PEER_RATE}, size=224, batch=64, checks=1, views=1"
-    settings = "compare.arms=[]", f"train.backbones={PEER_MODEL}", "image_size=224"
-    command = bench.command("one", *settings, f"train.per_backbone.{PEER_MODEL}={{{recipe}}}")
-    spent = seconds(lambda: lesionforge(*command, "--until", "train"))
-    run = Run.open(bench.scratch / "one")
-    (member,) = run.plan().training.trained.values()
+    """Each from the start of its process, with the same rate. Ours also with half of the steps."""
+    settings = "compare.arms=[]", f"train.backbones={PEER_MODEL}", "train.recipe.checks=1"
+    command = bench.command("one", *settings, "train.recipe.views=1")
+    spent = seconds(partial(lesionforge, *command, "--until", "split"))
+    print(f"lesionforge: decoding and the search for copies in {spent:.0f} s", flush=True)
     labels = bench.images["label"][bench.images["split"] == "val"].to_numpy()
-    auc = macro_auc(labels, np.load(run.cache.path(member["val.npy"])))
-    print(f"lesionforge: validation macro AUC {auc:.3f} in {spent:.0f} s", flush=True)
+    for count in (PEER_STEPS // 2, PEER_STEPS):
+        recipe = f"train.per_backbone.{PEER_MODEL}={{steps={count}, rate={PEER_RATE}}}"
+        spent = seconds(partial(lesionforge, *command, "--set", recipe, "--until", "train"))
+        run = Run.open(bench.scratch / "one")
+        (member,) = run.plan().training.trained.values()
+        auc = macro_auc(labels, np.load(run.cache.path(member["val.npy"])))
+        print(f"then {count} steps: validation macro AUC {auc:.3f} in {spent:.0f} s", flush=True)
 
     bench.images.to_csv(table := bench.scratch / "images.csv")
     theirs = [sys.executable, "-m", "benchmarks.timm_peer", str(table), SHORT_NAMES[PEER_MODEL]]
