@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from lesionforge.data.errors import UserError
 from lesionforge.nets import own_networks  # noqa: F401  (registers them with timm)
-from lesionforge.nets.hub import architecture_in, is_hub_name, reachable
+from lesionforge.nets.hub import architecture_in, is_hub_name, limit_timeouts, reachable
 from lesionforge.nets.settings import SHORT_NAMES, Backbone
 from lesionforge.nets.weight_files import read_weights
 from lesionforge.nets.weight_fit import watching_fit
@@ -56,6 +56,7 @@ def _load(backbone: Backbone, *choices: dict[str, Any]) -> Body:
     """With the first choice of options that the network takes. Weights fit whole, or it fails."""
     name, arguments = _timm_arguments(backbone)
     file = backbone.weights_file
+    limit_timeouts()
     try:
         if file:
             weights = read_weights(file, name)

@@ -8,6 +8,15 @@ from typing import Any
 from lesionforge.data.errors import UserError
 
 _HUB_NAME = re.compile(r"hf[-_]hub:(?P<repository>\S+)(?: \((?P<built>\w+)(?P<arguments>.*)\))?")
+_LONGEST_SECONDS = 24 * 60 * 60
+
+
+def limit_timeouts() -> None:
+    """Some set the hub's timeouts to years, to mean never. Its HTTP client overflows on those."""
+    from huggingface_hub import constants
+
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_SECONDS)
+    constants.HF_HUB_DOWNLOAD_TIMEOUT = min(constants.HF_HUB_DOWNLOAD_TIMEOUT, _LONGEST_SECONDS)
 
 
 def is_hub_name(name: str) -> bool:
@@ -40,6 +49,7 @@ def reachable(name: str) -> str:
 def _ask_hub(repository: str) -> tuple[str, dict[str, Any]]:
     from timm.models import load_model_config_from_hf  # settings import this module, but no torch
 
+    limit_timeouts()
     try:
         _, architecture, arguments = load_model_config_from_hf(repository)
     except Exception as error:  # the hub has its own kinds, and a foreign config.json any

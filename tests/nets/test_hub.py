@@ -6,6 +6,7 @@ import shutil
 import pytest
 import timm
 import torch
+from huggingface_hub import constants
 from safetensors.torch import load_file, save_file
 
 from lesionforge.data.errors import UserError
@@ -78,3 +79,12 @@ def test_a_stored_model_predicts_without_the_hub(repository, run, drawn, tmp_pat
     known = read_csv(run / "predictions.csv").set_index("image_id").filter(like="p_")
     new = read_csv(tmp_path / "p.csv").set_index("image_id").loc[known.index, known.columns]
     assert (new - known).abs().max().max() < 1e-3
+
+
+@pytest.mark.parametrize("name", [NAME, "test_resnet"])
+def test_a_timeout_of_years_becomes_one_that_a_socket_can_wait(repository, monkeypatch, name):
+    monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 10**9)
+    monkeypatch.setattr(constants, "HF_HUB_DOWNLOAD_TIMEOUT", 30)
+    load_body(Backbone(model=name, weights="random"), 32)
+    assert constants.HF_HUB_ETAG_TIMEOUT * 1000 < 2**31
+    assert constants.HF_HUB_DOWNLOAD_TIMEOUT == 30
