@@ -1,10 +1,13 @@
 """Labels that the other images speak against."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_limits
 
 from lesionforge.data.sampling import cap_per_class
 from lesionforge.data.seeds import derive_rng
@@ -14,6 +17,7 @@ from lesionforge.nets.logistic import logistic_regression
 
 _FOLDS, _PENALTY = 5, 500
 _MOST_LEARNT, _AT_ONCE = 30_000, 5000
+_FOLDS_AT_ONCE = 2  # each holds a copy of the features
 
 
 def suspects(features: NDArray[np.floating], table: pd.DataFrame) -> pd.DataFrame:
@@ -41,14 +45,14 @@ def _out_of_fold(
     features: NDArray[np.floating], rows: Labels, labels: Labels, folds: Labels, classes: int
 ) -> Floats:
     probabilities = np.zeros((len(labels), classes))
-    for fold in np.unique(folds):
+
+    def score_fold(fold: int) -> None:
         others, own = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
         if len(others) > _MOST_LEARNT:
-            others = others[
-                cap_per_class(labels[others], _MOST_LEARNT // classes, derive_rng("audit"))
-            ]
+            kept = cap_per_class(labels[others], _MOST_LEARNT // classes, derive_rng("audit"))
+            others = others[kept]
         if len(set(labels[others])) < 2:
-            continue
+            return
         judge = make_pipeline(
             StandardScaler(copy=False), logistic_regression(_PENALTY, max_iter=300, tol=1e-3)
         )
@@ -57,4 +61,8 @@ def _out_of_fold(
             probabilities[np.ix_(part, judge.classes_)] = judge.predict_proba(
                 features[rows[part]].astype(np.float32)
             )
+
+    # Within one fit, NumPy's threads and SciPy's only get in each other's way.
+    with threadpool_limits(1), ThreadPoolExecutor(_FOLDS_AT_ONCE) as pool:
+        list(pool.map(score_fold, np.unique(folds)))
     return probabilities
