@@ -181,8 +181,8 @@ class ComputeSettings(Settings):
     """`auto` takes the fastest that the hardware has. The run keeps what it took."""
     threads: int = Field(0, ge=0)
     """Threads for one model; on a CPU they change its weights. 0: a share of the cores."""
-    graphs: bool = True
-    """On CUDA, replay each training step as one graph, and share a large card among models."""
+    graphs: bool = False
+    """On CUDA, replay each step as one graph, and share large cards. Not yet run on a GPU."""
     workers: int = Field(0, ge=0)
     """Models trained side by side on this machine. 0: what the cores and the GPUs allow."""
 
