@@ -27,6 +27,12 @@ for _ in range(2):
     model.predict(sys.argv[2])
 print(time.perf_counter() - start)
 """
+CALLS_FROM_PYTHON = {
+    "export_paper": "export_paper(run, out)",
+    "sample": "sample(run, out)",
+    "compare": "compare(run, run, out)",
+    "adapt": "adapt(run, data, out)",
+}
 
 
 def costs(given: Input, folder: Path) -> Iterator[tuple[str, Cost]]:
@@ -56,6 +62,13 @@ def costs(given: Input, folder: Path) -> Iterator[tuple[str, Cost]]:
         "`export`": ["export", run, folder / "model"],
         "`export --onnx`": ["export", run, folder / "onnx", "--onnx"],
         "`export --images`": ["export", run, folder / "images", "--images"],
+        "`export --paper`": ["export", run, folder / "paper", "--paper"],
+        "`--dry-run`": ["--out", run, "--set", "train.recipe.rate=1e-4", "--dry-run"],
+        "`sample`": ["sample", run, folder / "samples"],
+        "`compare`": ["compare", run, run, "--out", folder / "compared"],
+        "`adapt`": ["adapt", run, "--data", outside, "--out", folder / "adapted"],
+        "`sweep`, one draw": ["sweep", run, "--per-class=5", "--draws=1", "--out", folder / "few"],
+        "`distil`": ["distil", run, folder / "student"],
     }
     for name, arguments in calls.items():
         yield name, trace(*arguments).cost
@@ -63,6 +76,10 @@ def costs(given: Input, folder: Path) -> Iterator[tuple[str, Cost]]:
     further = float(python.output.split()[-1])
     yield "Python: load, 1 image", Cost(python.cost.seconds - further, python.cost.gigabytes)
     yield "Python: 1 more image", Cost(further, python.cost.gigabytes)
+    for name, call in CALLS_FROM_PYTHON.items():
+        program = f"import sys, lesionforge; run, data, out = sys.argv[1:]; lesionforge.{call}"
+        command = [sys.executable, "-c", program, run, outside, folder / f"python {name}"]
+        yield f"Python: `{name}`", Trace.of(command, folder).cost
     for large in (thousand, folder / "images"):
         shutil.rmtree(large)
 
