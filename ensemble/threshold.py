@@ -30,4 +30,4 @@ def highest_threshold(scores: Floats, groups: Labels, sensitivity: float) -> flo
     by_group = np.cumsum(1 / photos[group[order]])
     by_image = np.arange(1, len(scores) + 1) / photos.mean()
     missed = np.count_nonzero(np.maximum(by_group, by_image) <= may_miss + _ROUNDING)
-    return float(scores[order[min(missed, len(scores) - 1)]])
+    return float(scores[order[min(int(missed), len(scores) - 1)]])

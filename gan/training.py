@@ -51,7 +51,8 @@ class TrainedGan:
 
 def rows_to_learn_from(labels: NDArray[np.intp]) -> NDArray[np.intp]:
     """The GAN holds its images in memory, and never gets to see more than these anyway."""
-    return cap_per_class(labels, _MAX_REAL_IMAGES // (labels.max() + 1), derive_rng("gan rows"))
+    classes = int(labels.max()) + 1
+    return cap_per_class(labels, _MAX_REAL_IMAGES // classes, derive_rng("gan rows"))
 
 
 def train_gan(

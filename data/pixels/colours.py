@@ -43,7 +43,7 @@ def with_low_bits(image: Image.Image, file: BinaryIO) -> Image.Image:
     if deep is None:
         return image
     return Image.fromarray(
-        (deep[..., ::-1].astype(np.uint16) >> (bits_for(deep.max()) - 8)).astype(np.uint8)
+        (deep[..., ::-1].astype(np.uint16) >> (bits_for(float(deep.max())) - 8)).astype(np.uint8)
     )
 
 

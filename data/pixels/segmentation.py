@@ -28,7 +28,7 @@ def lesion_mask(pixels: Pixels) -> NDArray[np.bool_]:
     central = 1 + ndimage.sum_labels(centrality, parts, range(1, count + 1)).argmax()
     hull = cv2.convexHull(cv2.findNonZero((parts == central).astype(np.uint8)))
     outside = ndimage.distance_transform_edt(
-        cv2.fillConvexPoly(np.zeros(parts.shape), hull, 1) == 0
+        cv2.fillConvexPoly(np.zeros(parts.shape), hull, [1]) == 0
     )
     return cv2.resize(outside, pixels.shape[1::-1]) <= 1  # people draw a margin
 

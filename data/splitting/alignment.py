@@ -145,4 +145,4 @@ def _shared_blotches(first: Plane, second: Plane) -> float:
     for axis in (1, 2):
         steps = np.trunc(np.diff(signs, axis=axis) / 2)  # 1 or -1 where the sign turns
         edges.append(max(0.0, float((steps[0] * steps[1]).sum())))
-    return edges[0] * edges[1] / max(np.count_nonzero(shared), 1)
+    return edges[0] * edges[1] / max(int(np.count_nonzero(shared)), 1)

@@ -88,7 +88,7 @@ def _refusals(result: Assessment) -> str:
     if not result.refused.any():
         return ""
     return (
-        f" It refuses {_images(result.refused.sum())} as unusable "
+        f" It refuses {_images(int(result.refused.sum()))} as unusable "
         f"({_causes(result.flagged[result.refused])}). The figures score the answers that it "
         "withholds; with each refusal as a miss, it recognises on average "
         f"{percent(result.refusals['recall'].mean())}."

@@ -48,7 +48,8 @@ def effects(score: Scorer, steps: Sequence[Step]) -> pd.DataFrame:
     for step in steps:
         for label, name, groups in cells:
             ours = pick(step, label, name)
-            row = {"step": step.name, "control": step.control, "label": label, "measure": name}
+            row: dict[str, object] = {"step": step.name, "control": step.control}
+            row |= {"label": label, "measure": name}
             row |= {"value": ours[:, 0].mean(), "seed_spread": pd.Series(ours[:, 0]).std()}
             rows.append(row)
             if step.control:

@@ -70,7 +70,7 @@ def _sample(part: str, path: Path, pools: Mapping[str, Pixels]) -> Selection:
     """Capped by class, so that the look of a rare one counts as usual too."""
     table = read_frame(path)
     labels, rng = label_numbers(table, classes_of(table)), derive_rng("usual", part)
-    rows = cap_per_class(labels, _USUAL_IMAGES // (labels.max() + 1), rng)
+    rows = cap_per_class(labels, _USUAL_IMAGES // (int(labels.max()) + 1), rng)
     return Selection.from_table(pools, table.iloc[rows])
 
 
