@@ -7,7 +7,7 @@ demo: install
 	$(BIN)/python run_pipeline.py
 
 test: install
-	$(BIN)/python -m pytest -n 2
+	$(BIN)/python -m pytest -n 2 --dist worksteal
 
 lint: install
 	$(BIN)/ruff check .

@@ -8,6 +8,7 @@ It resumes, and draws `whole_jobs.svg` from the jobs that are done. Run it on an
 """
 
 import argparse
+import json
 import os
 import subprocess
 from functools import partial
@@ -20,6 +21,7 @@ from matplotlib.axes import Axes
 from benchmarks.timing import lesionforge, seconds, set_options
 from lesionforge.data.sampling import draw_evenly
 from lesionforge.ensemble.metrics import macro_auc
+from lesionforge.ensemble.settings import Recipe
 from lesionforge.pipeline.engine.frames import classes_of, label_numbers
 from lesionforge.pipeline.engine.storage import read_json, write_json
 from lesionforge.pipeline.report.canvas import Panel, for_page
@@ -46,10 +48,14 @@ def images_of(run: Run, outside: str) -> pd.DataFrame:
     return table[["path", "label", "split", "set"]].replace({"split": {"test": "scored"}})
 
 
-def peer_job(python: str, peer: str, epochs: int, run: Run, out: Path) -> Score:
+def peer_job(python: str, peer: str, backbone: str, epochs: int, run: Run, out: Path) -> Score:
     images, file = out / "images.csv", out / f"{peer}-{epochs}.npy"
-    script, precision = Path(__file__).with_name("peer_jobs.py"), run.config.compute.precision
-    command = [python, "-P", *map(str, [script, peer, images, epochs, precision, file])]
+    recipe = run.config.train.recipe_for(backbone)
+    assert isinstance(recipe, Recipe), "the peers have networks only"
+    job = {"backbone": recipe.timm_name, "size": recipe.size, "rate": recipe.rate, "epochs": epochs}
+    job["in_bfloat16"] = run.config.compute.precision == "bfloat16"
+    script = Path(__file__).with_name("peer_jobs.py")
+    command = [python, "-P", *map(str, [script, peer, images, json.dumps(job), file])]
     spent = seconds(partial(subprocess.run, command, check=True, env=os.environ | KEEP_MEMORY))
     scored = pd.read_csv(images).query("split == 'scored'")
     labels, said = label_numbers(scored, classes_of(scored)), np.load(file)
@@ -85,16 +91,14 @@ def main() -> None:
     parser.add_argument("--peers", required=True)
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--epochs", type=int, nargs="*", default=[2, 4], help="of each peer")
-    parser.add_argument("--backbones", nargs="*", default=["mobilenetv3", "dinov2_small"])
+    parser.add_argument("--backbone", default="mobilenetv3", help="that all three train")
     options = parser.parse_args()
     run, out = Run.open(options.run), options.out
     out.mkdir(parents=True, exist_ok=True)
     images_of(run, options.outside).to_csv(out / "images.csv", index=False)
-    jobs = {
-        f"lesionforge, {backbone}": partial(our_job, backbone, run, options.outside, out)
-        for backbone in options.backbones
-    } | {
-        f"{peer}, {epochs} epochs": partial(peer_job, options.peers, peer, epochs, run, out)
+    backbone, python = options.backbone, options.peers
+    jobs = {"lesionforge": partial(our_job, backbone, run, options.outside, out)} | {
+        f"{peer}, {epochs} epochs": partial(peer_job, python, peer, backbone, epochs, run, out)
         for epochs in options.epochs
         for peer in ("fastai", "AutoGluon")
     }

@@ -55,7 +55,7 @@ def test_the_commands_run_beside_a_users_own_data_and_pipeline(tmp_path, drawn):
         outputs.append(result.stdout)
 
     demo = work / "runs/demo"
-    assert "images are drawn" in outputs[0]
+    assert sum("images are drawn" in output for output in outputs) == 1
     assert "images are drawn" in (demo / "report.html").read_text()
     assert len(list(demo.glob("gan_samples/*.png"))) == 3
     table = read_csv(demo / "predictions.csv")

@@ -1,6 +1,7 @@
 """Bad generators against the gate, with its real judge, on drawn images and on real ones."""
 
 from dataclasses import dataclass
+from unittest.mock import patch
 
 import cv2
 import numpy as np
@@ -10,7 +11,7 @@ import pytest
 from lesionforge.data.pixels.images import decode
 from lesionforge.data.pixels.selection import Selection
 from lesionforge.gan.gate import COPY, run_gate
-from lesionforge.gan.judge import RealImages
+from lesionforge.gan.judge import Judge, RealImages
 from lesionforge.gan.selection import kept, picked
 from lesionforge.gan.settings import GateSettings
 from lesionforge.nets.device import Compute
@@ -27,10 +28,17 @@ class Case:
 
     def __post_init__(self):
         self.labels = np.repeat([0, 1, 2], PER_CLASS)
+        self._judge = None
 
     def gate(self, samples):
         real = RealImages(Selection.of(self.training), self.labels, np.arange(len(self.labels)))
-        return run_gate(Selection.of(samples), self.labels, real, list("abc"), STRICT, Compute())
+        with patch("lesionforge.gan.gate.Judge", self._same_judge):
+            return run_gate(Selection.of(samples), self.labels, real, "abc", STRICT, Compute())
+
+    def _same_judge(self, *arguments):
+        """It depends on the real images alone, and takes seconds to make."""
+        self._judge = self._judge or Judge(*arguments)
+        return self._judge
 
 
 def noised(images):
