@@ -124,7 +124,7 @@ def _clear_effects(rows: pd.DataFrame) -> str:
 def _arm_sentence(results: Results) -> str:
     arm = results.final_arm
     if arm != results.choice["arm"] or not results.of("compare"):
-        why = "as the settings ask"
+        why = "as the setting train.arms asks"
     elif arm != CONTROL:
         why = "which clearly beat plain resampling on validation"
         if "other_cameras_macro_auc" in results.arm_choice:

@@ -61,7 +61,7 @@ def choose(
         auc = evidence.set_index("arm")[f"{name}_macro_auc"]
         scores = ", ".join(f"{step_name(each)} {value:.3f}" for each, value in auc.items())
         lines.append(f"{_SET_NAMES[name]}: {scores}.")
-    job.say(*lines, f"Chosen: {step_name(arm)}.")
+    job.say(*lines, f"The comparison picks {step_name(arm)}.")
 
 
 def _by_arm_and_seed(results: MemberResults) -> Outputs:
