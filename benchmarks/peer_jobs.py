@@ -1,4 +1,4 @@
-"""A peer's whole job, from image files to probabilities. `whole_jobs` runs it in the peers' Python.
+"""A peer's whole job, from image files to probabilities. `whole_jobs` runs it in its own Python.
 
 Both get one of the `cpu` preset's backbones at its size, its class mix, and its precision.
 """

@@ -1,9 +1,9 @@
 """Whole jobs beside fastai and AutoGluon: macro AUC at home and outside, against wall time.
 
-    python -m benchmarks.whole_jobs RUN OUTSIDE --peers PYTHON --out FOLDER
+    python -m benchmarks.whole_jobs RUN OUTSIDE --fastai PYTHON --autogluon PYTHON --out FOLDER
 
 RUN is a finished run on a folder of images, and OUTSIDE the name of one of its outside sets.
-PYTHON has `fastai` and `autogluon.multimodal`, which need older libraries than lesionforge does.
+Each peer needs a PYTHON of its own: one with `fastai` and `timm`, one with `autogluon.multimodal`.
 It resumes, and draws `whole_jobs.svg` from the jobs that are done. Run it on an idle machine.
 """
 
@@ -88,7 +88,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", type=Path)
     parser.add_argument("outside")
-    parser.add_argument("--peers", required=True)
+    parser.add_argument("--fastai", required=True)
+    parser.add_argument("--autogluon", required=True)
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--epochs", type=int, nargs="*", default=[2, 4], help="of each peer")
     parser.add_argument("--backbone", default="mobilenetv3", help="that all three train")
@@ -96,11 +97,11 @@ def main() -> None:
     run, out = Run.open(options.run), options.out
     out.mkdir(parents=True, exist_ok=True)
     images_of(run, options.outside).to_csv(out / "images.csv", index=False)
-    backbone, python = options.backbone, options.peers
+    backbone, peers = options.backbone, {"fastai": options.fastai, "AutoGluon": options.autogluon}
     jobs = {"lesionforge": partial(our_job, backbone, run, options.outside, out)} | {
         f"{peer}, {epochs} epochs": partial(peer_job, python, peer, backbone, epochs, run, out)
         for epochs in options.epochs
-        for peer in ("fastai", "AutoGluon")
+        for peer, python in peers.items()
     }
     file = out / "scores.json"
     scores = read_json(file) if file.exists() else {}
