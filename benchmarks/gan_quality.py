@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import recall_score
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -24,7 +25,6 @@ from lesionforge.gan.judge import RealImages
 from lesionforge.gan.quality import variety
 from lesionforge.nets.device import Compute
 from lesionforge.nets.features import FeatureExtractor, Features
-from lesionforge.nets.logistic import logistic_regression
 from lesionforge.nets.settings import Backbone
 from lesionforge.pipeline.engine.frames import classes_of, group_numbers, label_numbers, read_frame
 from lesionforge.pipeline.engine.storage import read_json
@@ -103,7 +103,7 @@ def report_quality(
 
 
 def fit_judge(features: Features, labels: np.ndarray) -> Pipeline:
-    regression = logistic_regression(100, class_weight="balanced", max_iter=500)
+    regression = LogisticRegression(alpha=100, class_weight="balanced", max_iter=500)
     return make_pipeline(StandardScaler(), regression).fit(features, labels)
 
 

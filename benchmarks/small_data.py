@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -22,7 +23,6 @@ from lesionforge.data.pixels.store import open_pool
 from lesionforge.data.splitting.fewer import fewer_images
 from lesionforge.ensemble.metrics import macro_auc
 from lesionforge.nets.features import FeatureExtractor
-from lesionforge.nets.logistic import logistic_regression
 from lesionforge.nets.settings import Backbone
 from lesionforge.pipeline.engine.frames import classes_of, label_numbers, read_frame
 from lesionforge.pipeline.runs.run import Run
@@ -74,7 +74,7 @@ def main() -> None:
     for size, few in draws.items():
         scores, truth = [], label_numbers(test, classes)
         for penalty in PENALTIES:
-            regression = logistic_regression(penalty, class_weight="balanced", max_iter=1000)
+            regression = LogisticRegression(alpha=penalty, class_weight="balanced", max_iter=1000)
             judge = make_pipeline(StandardScaler(), regression)
             judge.fit(learnt[largest.index.get_indexer(few.index)], label_numbers(few, classes))
             said = judge.predict_proba(unseen)

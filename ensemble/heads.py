@@ -22,7 +22,7 @@ HEADS = {
         "neighbours",
     ),
     "logistic": Head(
-        "lesionforge.nets.logistic.logistic_regression", {"penalty": 100, "max_iter": 500}, "linear"
+        "sklearn.linear_model.LogisticRegression", {"alpha": 100, "max_iter": 500}, "linear"
     ),
 }
 

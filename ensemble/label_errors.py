@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
@@ -13,7 +14,6 @@ from lesionforge.data.sampling import cap_per_class
 from lesionforge.data.seeds import derive_rng
 from lesionforge.data.splitting.split import deal_into_folds
 from lesionforge.ensemble.metrics import Floats, Labels
-from lesionforge.nets.logistic import logistic_regression
 
 _FOLDS, _PENALTY = 5, 500
 _MOST_LEARNT, _AT_ONCE = 30_000, 5000
@@ -54,7 +54,7 @@ def _out_of_fold(
         if len(set(labels[others])) < 2:
             return
         judge = make_pipeline(
-            StandardScaler(copy=False), logistic_regression(_PENALTY, max_iter=300, tol=1e-3)
+            StandardScaler(copy=False), LogisticRegression(alpha=_PENALTY, max_iter=300, tol=1e-3)
         )
         judge.fit(features[rows[others]].astype(np.float32), labels[others])
         for part in np.array_split(own, 1 + len(own) // _AT_ONCE):

@@ -15,7 +15,6 @@ from lesionforge.data.seeds import derive_rng
 from lesionforge.gan.quality import kid, neighbour_distance
 from lesionforge.nets.device import Compute
 from lesionforge.nets.features import FeatureExtractor, Features
-from lesionforge.nets.logistic import logistic_regression
 from lesionforge.nets.settings import Backbone
 from lesionforge.nets.texture import TextureExtractor
 
@@ -91,7 +90,7 @@ class Judge:
     def _classifiers(self) -> list[LogisticRegression | None]:
         labels = self.reference.labels
         return [
-            logistic_regression(_PENALTY, class_weight="balanced", max_iter=500, tol=1e-3).fit(
+            LogisticRegression(alpha=_PENALTY, class_weight="balanced", max_iter=500, tol=1e-3).fit(
                 self.real_features[seen], labels[seen]
             )
             if len(set(labels[seen])) > 1

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn.linear_model import LogisticRegression
 
 from lesionforge.ensemble.feature_member import FeatureMember
 from lesionforge.ensemble.head_forms import FORMS
 from lesionforge.ensemble.heads import HEADS, Head, new_head
-from lesionforge.nets.logistic import logistic_regression
 
 
 def points(counts, seed):
@@ -72,9 +72,9 @@ def test_stored_members_predict_without_scikit_learn(tmp_path, monkeypatch, head
         assert member(features) == pytest.approx(then, abs=1e-5)
 
 
-def test_the_logistic_penalty_means_the_same_in_every_scikit_learn():
+def test_the_logistic_penalty_weighs_against_the_summed_loss():
     features, labels = points([50, 50], 0)
-    fitted = logistic_regression(100, tol=1e-8).fit(features.astype(float), labels)
+    fitted = LogisticRegression(alpha=100, tol=1e-8).fit(features.astype(float), labels)
     # At the optimum, the penalty's gradient cancels that of the summed log loss.
     pull = features.T @ (labels - fitted.predict_proba(features)[:, 1])
     assert 100 * fitted.coef_[0] == pytest.approx(pull, abs=1e-3)
