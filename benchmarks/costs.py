@@ -40,7 +40,7 @@ class Trace:
     output: str
 
     @classmethod
-    def of(cls, command: Sequence[object], folder: Path) -> "Trace":
+    def of(cls, command: Sequence[object], folder: Path) -> Trace:
         samples = [(time.time(), 0)]
         with (log := folder / "output.txt").open("w") as output:
             process = psutil.Popen(list(map(str, command)), stdout=output, stderr=output)

@@ -29,7 +29,7 @@ class _Basis:
     """Of the group in which an image lies, on average."""
 
     @classmethod
-    def of(cls, counts: Floats, weights: Floats) -> "_Basis":
+    def of(cls, counts: Floats, weights: Floats) -> _Basis:
         """`counts` is (groups, classes), and `weights` is (draws, groups)."""
         images = counts.sum(0).clip(1)
         return cls(weights @ counts, images, np.square(counts).sum(0) / images)

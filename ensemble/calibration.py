@@ -35,7 +35,7 @@ class Calibration:
     """The mix to put in its place: that of the real training images, until it is fitted."""
     temperature: float = 1.0
 
-    def fitted(self, probabilities: Floats, labels: Labels) -> "Calibration":
+    def fitted(self, probabilities: Floats, labels: Labels) -> Calibration:
         """Fits the temperature, and how far to go from the training mix towards the real one.
 
         A network that has memorised its rare classes favours them less than its mix would say.

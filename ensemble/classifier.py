@@ -75,7 +75,7 @@ class Classifier(nn.Module):
         modules = self.body.network.named_modules()
         return [(name, module) for name, module in modules if list(module.parameters(False))]
 
-    def train(self, mode: bool = True) -> "Classifier":
+    def train(self, mode: bool = True) -> Classifier:
         super().train(mode)
         for module in self._frozen:
             module.training = False  # or its batch-norm statistics would move

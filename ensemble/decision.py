@@ -31,7 +31,7 @@ class Decider:
     """The malignant patients or lesions behind the threshold. Format 1 did not count them."""
 
     @classmethod
-    def from_json(cls, fields: Mapping[str, Any]) -> "Decider":
+    def from_json(cls, fields: Mapping[str, Any]) -> Decider:
         return cls(**{**fields, "calibration": Calibration(**fields["calibration"])})
 
     @property
@@ -40,7 +40,7 @@ class Decider:
 
     def with_threshold(
         self, mean: Floats, labels: Labels, groups: Labels, sensitivity: float
-    ) -> "Decider":
+    ) -> Decider:
         """The highest threshold that will find this share of new malignant cases, on average."""
         malignant = self._is_malignant[labels]
         if not malignant.any():

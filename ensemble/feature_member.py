@@ -31,7 +31,7 @@ class Projection:
     axes: Points
 
     @classmethod
-    def of(cls, scaler: Any, axes: Any) -> "Projection":
+    def of(cls, scaler: Any, axes: Any) -> Projection:
         return cls(scaler.mean_, scaler.scale_, axes.mean_, axes.components_)
 
     def __call__(self, features: Points) -> Points:
@@ -51,7 +51,7 @@ class FeatureMember:
     @classmethod
     def fit(
         cls, head: str, features: Points, labels: Labels, weights: Floats, seed: int
-    ) -> "FeatureMember":
+    ) -> FeatureMember:
         # Predicting need not wait for these imports.
         from sklearn.decomposition import PCA
         from sklearn.preprocessing import StandardScaler
@@ -70,7 +70,7 @@ class FeatureMember:
         form = FORMS[HEADS[head].form].of(classifier, points, labels)
         return cls(Projection.of(scaler, axes), form, offsets)
 
-    def tempered(self, features: Points, labels: Labels) -> "FeatureMember":
+    def tempered(self, features: Points, labels: Labels) -> FeatureMember:
         """Margins and votes are not probabilities until they are scaled on validation."""
         from scipy.optimize import minimize_scalar
 
@@ -95,7 +95,7 @@ class FeatureMember:
         write_atomically(path, safetensors.numpy.save(packed, notes))
 
     @classmethod
-    def load(cls, path: Path) -> "FeatureMember":
+    def load(cls, path: Path) -> FeatureMember:
         arrays = safetensors.numpy.load(path.read_bytes())
 
         def under(prefix: str) -> dict[str, Any]:

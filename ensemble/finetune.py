@@ -44,7 +44,7 @@ class Validation:
     images: Selection
     labels: NDArray[np.intp]
 
-    def sample(self) -> "Validation":
+    def sample(self) -> Validation:
         """Enough of a large split for a learning curve."""
         rows = cap_per_class(self.labels, _CHECKED_A_CLASS, derive_rng("checks"))
         return Validation(self.images.take(rows), self.labels[rows])

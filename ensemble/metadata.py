@@ -25,7 +25,7 @@ class Metadata:
     """For malignancy, where any of it is known."""
 
     @classmethod
-    def fit(cls, facts: pd.DataFrame, labels: Labels, classes: int) -> "Metadata":
+    def fit(cls, facts: pd.DataFrame, labels: Labels, classes: int) -> Metadata:
         """How much more often a class has each value than all images do."""
         evidence = {}
         for column in facts:
@@ -38,7 +38,7 @@ class Metadata:
         return cls(evidence)
 
     @classmethod
-    def from_json(cls, fields: Mapping[str, Any] | None) -> "Metadata | None":
+    def from_json(cls, fields: Mapping[str, Any] | None) -> Metadata | None:
         return cls(**fields) if fields else None
 
     @property

@@ -36,7 +36,7 @@ class Novelty:
     @classmethod
     def fit(
         cls, backbone: Backbone, training: Selection, validation: Selection, compute: Compute
-    ) -> "Novelty":
+    ) -> Novelty:
         novelty = cls(FeatureExtractor(backbone, SIZE, compute))
         features = novelty.features(training)
         variances, axes = torch.linalg.eigh(features.T.cov(correction=0))
@@ -52,10 +52,10 @@ class Novelty:
         return novelty
 
     @classmethod
-    def load(cls, path: Path, compute: Compute) -> "Novelty":
+    def load(cls, path: Path, compute: Compute) -> Novelty:
         return cls(FeatureExtractor.load(path, SIZE, compute))
 
-    def in_float32(self) -> "Novelty":
+    def in_float32(self) -> Novelty:
         """For runtimes that have no doubles."""
         extract = copy.copy(self.extract)
         extract.usual = {name: value.float() for name, value in self.usual.items()}

@@ -49,7 +49,7 @@ class PhotoLimits:
     refused_below: dict[str, float]
 
     @classmethod
-    def fit(cls, training: Mapping[str, Tensor]) -> "PhotoLimits":
+    def fit(cls, training: Mapping[str, Tensor]) -> PhotoLimits:
         flagged, refused = {}, {}
         for name, check in _CHECKS.items():
             poorest = float(training[name].quantile(check.poorest, interpolation="lower"))
@@ -60,7 +60,7 @@ class PhotoLimits:
         return cls(flagged, refused)
 
     @classmethod
-    def from_json(cls, fields: Mapping[str, Any] | None) -> "PhotoLimits | None":
+    def from_json(cls, fields: Mapping[str, Any] | None) -> PhotoLimits | None:
         """`None` for a model that does not check photos."""
         return cls(**fields) if fields else None
 

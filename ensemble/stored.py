@@ -33,6 +33,6 @@ class StoredMember:
         return {"backbone": self.name, "files": list(map(name_of, self.files))}
 
     @classmethod
-    def from_json(cls, fields: Mapping[str, Any], folder: Path) -> "StoredMember":
+    def from_json(cls, fields: Mapping[str, Any], folder: Path) -> StoredMember:
         weights, *bodies = (folder / name for name in fields["files"])
         return cls(fields["backbone"], weights, bodies)

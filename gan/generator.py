@@ -2,6 +2,7 @@
 
 import json
 import math
+from itertools import pairwise, starmap
 from pathlib import Path
 
 import numpy as np
@@ -59,7 +60,7 @@ class Generator(nn.Module):
             nn.LeakyReLU(0.2),
         )
         self.start = nn.Linear(_STYLE_SIZE, channels[0] * 16)
-        self.blocks = nn.ModuleList(map(_Block, channels, channels[1:]))
+        self.blocks = nn.ModuleList(starmap(_Block, pairwise(channels)))
         self.to_rgb = nn.Conv2d(channels[-1], 3, 3, padding=1)
         self.register_buffer("code_mean", torch.zeros(classes, settings.code_size))
         self.register_buffer("code_root", torch.zeros(classes, *[settings.code_size] * 2))

@@ -29,7 +29,7 @@ class RealImages:
     labels: NDArray[np.intp]
     groups: NDArray[np.intp]
 
-    def take(self, rows: NDArray[np.intp]) -> "RealImages":
+    def take(self, rows: NDArray[np.intp]) -> RealImages:
         return RealImages(self.images.take(rows), self.labels[rows], self.groups[rows])
 
 

@@ -34,7 +34,7 @@ class FeatureExtractor:
         self._size, self._compute = size, compute
 
     @classmethod
-    def load(cls, path: Path, size: int, compute: Compute) -> "FeatureExtractor":
+    def load(cls, path: Path, size: int, compute: Compute) -> FeatureExtractor:
         backbone, state = Backbone(model=read_description(path), weights="random"), load_state(path)
         parts: dict[str, State] = {"weights": {}, "usual": {}}
         restore(parts, state)

@@ -17,7 +17,7 @@ def _heaviest(cell: str) -> str:
     try:
         weights = dict(ast.literal_eval(cell))
         leading = [name for name, weight in weights.items() if weight == max(weights.values())]
-    except (ValueError, SyntaxError, TypeError, RecursionError):
+    except ValueError, SyntaxError, TypeError, RecursionError:
         return ""
     return str(leading[0]) if len(leading) == 1 else ""
 

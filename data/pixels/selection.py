@@ -33,10 +33,10 @@ class Selection:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def take(self, positions: NDArray[np.intp] | slice) -> "Selection":
+    def take(self, positions: NDArray[np.intp] | slice) -> Selection:
         return Selection(self.pools, self.sources[positions], self.rows[positions])
 
-    def chunks(self, size: int) -> list["Selection"]:
+    def chunks(self, size: int) -> list[Selection]:
         return [self.take(slice(start, start + size)) for start in range(0, len(self), size)]
 
     def pixels(self) -> Pixels:

@@ -56,10 +56,10 @@ class Fingerprints:
         np.save(folder / "keypoints.npy", self.keypoints)
         np.save(folder / "coder.npy", np.vstack([self.coder.mean, self.coder.planes]))
 
-    def take(self, positions: NDArray[np.intp]) -> "Fingerprints":
+    def take(self, positions: NDArray[np.intp]) -> Fingerprints:
         return Fingerprints(self.hashes[positions], self.keypoints[positions], self.coder)
 
-    def followed_by(self, other: "Fingerprints") -> "Fingerprints":
+    def followed_by(self, other: Fingerprints) -> Fingerprints:
         hashes = np.concatenate([self.hashes, other.hashes])
         return Fingerprints(hashes, np.concatenate([self.keypoints, other.keypoints]), self.coder)
 

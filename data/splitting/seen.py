@@ -38,7 +38,7 @@ class Seen:
         groups = np.load(folder / _GROUPS) if (folder / _GROUPS).exists() else None
         return cls(np.load(folder / _IMAGE_IDS), np.load(folder / _PICTURES), groups)
 
-    def __or__(self, other: "Seen") -> "Seen":
+    def __or__(self, other: Seen) -> Seen:
         known = [own.groups for own in (self, other) if own.groups is not None]
         return Seen(
             np.union1d(self.image_ids, other.image_ids),

@@ -66,5 +66,5 @@ def _holds_only(path: Path, columns: list[str]) -> bool:
         rows = csv.reader(file)
         try:
             return next(rows, columns) == columns and all(map(is_our_row, rows))
-        except (ValueError, csv.Error):
+        except ValueError, csv.Error:
             return False

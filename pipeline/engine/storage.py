@@ -24,7 +24,7 @@ def read_notes(path: Path) -> dict[str, Any]:
     """For bookkeeping that can be rebuilt: a missing or damaged file is an empty one."""
     try:
         notes = read_json(path)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return {}
     return notes if isinstance(notes, dict) else {}
 

@@ -25,7 +25,7 @@ class Operation:
     def load(self) -> Callable[..., None]:
         return pkgutil.resolve_name(f"lesionforge.pipeline.{self.function}")
 
-    def in_stage(self, stage: str) -> "Operation":
+    def in_stage(self, stage: str) -> Operation:
         return replace(self, stage=stage)
 
 
@@ -33,7 +33,7 @@ class Operation:
 class Output:
     """A file that another task writes."""
 
-    task: "Task"
+    task: Task
     file: str
     in_key: bool = True
 
@@ -41,7 +41,7 @@ class Output:
         if self.file not in self.task.operation.outputs:
             raise KeyError(f"The task '{self.task.name}' declares no output {self.file}.")
 
-    def outside_key(self) -> "Output":
+    def outside_key(self) -> Output:
         """For a pool of images, say, whose used rows a table already names by their digests."""
         return replace(self, in_key=False)
 
@@ -69,7 +69,7 @@ class Task:
     settings: Mapping[str, Any] = field(default_factory=dict)
     captions: Mapping[str, Any] = field(default_factory=dict)
     """Like settings, but they only label the result, so a change of them reruns nothing."""
-    after: tuple["Task", ...] = ()
+    after: tuple[Task, ...] = ()
     """Tasks whose result decides what this one is."""
     public_folder: str = ""
     """Where its public files appear, below the top of the run."""
@@ -94,7 +94,7 @@ class Task:
         return sources
 
     @cached_property
-    def needs(self) -> list["Task"]:
+    def needs(self) -> list[Task]:
         outputs = [source.task for source in self.sources.values() if isinstance(source, Output)]
         return list(dict.fromkeys([*outputs, *self.after]))
 

@@ -31,11 +31,11 @@ class Findings:
     faults: Flags
 
     @classmethod
-    def of(cls, model: Model, images: Selection, on_done: OnDone = ignore_done) -> "Findings":
+    def of(cls, model: Model, images: Selection, on_done: OnDone = ignore_done) -> Findings:
         return cls(*model.look(images, on_done))
 
     @classmethod
-    def joined(cls, parts: Sequence["Findings"]) -> "Findings":
+    def joined(cls, parts: Sequence[Findings]) -> Findings:
         return cls(
             np.concatenate([part.outputs for part in parts], axis=1),
             np.concatenate([part.strangeness for part in parts]),
@@ -50,7 +50,7 @@ class Findings:
     def usable(self) -> NDArray[np.bool_]:
         return ~np.isin(self.faults, REFUSALS)
 
-    def by_case(self, cases: Labels) -> "Findings":
+    def by_case(self, cases: Labels) -> Findings:
         """For each of the numbered cases, the mean over its usable photos.
 
         A case is flagged only if its best photo is.
@@ -109,4 +109,6 @@ def heat_pictures(model: Model, images: Selection, findings: Findings) -> dict[i
     maps = model.committee.heat_maps(images, model.decider.leading_class(findings.mean[rows]))
     if maps is None:
         raise UserError("Grad-CAM needs a member that is a network, and this model has none.")
-    return dict(zip(rows.tolist(), map(beside_picture, images.pixels(), maps), strict=True))
+    return dict(
+        zip(rows.tolist(), map(beside_picture, images.pixels(), maps, strict=True), strict=True)
+    )

@@ -56,7 +56,7 @@ class SourceModule(Protocol):
     def look_settings(self, config: Config) -> dict[str, Any]:
         """What `imitate` needs, under names that no other source uses."""
 
-    def imitate(self, real: "Selection", settings: Mapping[str, Any]) -> "Pixels":
+    def imitate(self, real: Selection, settings: Mapping[str, Any]) -> Pixels:
         """For the shortcut check: real images, made to look like this source's."""
 
 

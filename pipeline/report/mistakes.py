@@ -34,7 +34,7 @@ def confident_mistakes(
     rows = table.index.to_numpy()
     maps = committee.heat_maps(images.take(rows), decider.leading_class(mean[rows]))
     pixels = images.take(rows).pixels()
-    shown = pixels if maps is None else map(beside_picture, pixels, maps)
+    shown = pixels if maps is None else map(beside_picture, pixels, maps, strict=True)
     table["picture"] = [
         data_url(encode(picture, "JPEG", quality=85), "image/jpeg") for picture in shown
     ]

@@ -21,7 +21,7 @@ class Pace:
     """To predict one image in one orientation."""
 
     @classmethod
-    def of_steps(cls, loop: Loop, step_seconds: float) -> "Pace":
+    def of_steps(cls, loop: Loop, step_seconds: float) -> Pace:
         return cls(step_seconds, step_seconds / loop.batch / _PASSES_A_STEP)
 
 

@@ -50,7 +50,7 @@ class Run:
         assignments: Sequence[str],
         paths: Mapping[str, str],
         machine: Callable[[str], Defaults] = defaults,
-    ) -> "Run":
+    ) -> Run:
         """A new or existing run, with these changes to its settings. Nothing is written yet."""
         named = given_settings(file, assignments, paths)
         data = str(named.get("data", ""))
@@ -63,7 +63,7 @@ class Run:
         return cls(folder, config)
 
     @classmethod
-    def open(cls, path: Path) -> "Run":
+    def open(cls, path: Path) -> Run:
         folder = RunFolder(path.resolve())
         if (saved := folder.saved_settings()) is None:
             raise UserError(

@@ -29,7 +29,7 @@ class Tested:
     """The ensemble's mean, for each seed and fold."""
 
     @classmethod
-    def of(cls, run: Run) -> "Tested":
+    def of(cls, run: Run) -> Tested:
         plan, path = run.plan(), run.cache.path
         require_done(run, plan.results.ensemble)
         cases, images = (read_frame(path(plan.data.split[f"{n}.json"])) for n in ("test", "usable"))

@@ -32,11 +32,11 @@ class Layer:
     """What stood before the `=` of a `--set`. A file has none."""
 
     @classmethod
-    def of_file(cls, file: Path) -> "Layer":
+    def of_file(cls, file: Path) -> Layer:
         return cls(with_absolute_paths(read_toml(file), file.parent))
 
     @classmethod
-    def of_assignment(cls, assignment: str) -> "Layer":
+    def of_assignment(cls, assignment: str) -> Layer:
         key, equals, value = assignment.partition("=")
         # Quotes are optional around text.
         for line in (f"{key} = {value}", f"{key} = '''{value}'''") if equals else ():

@@ -129,7 +129,7 @@ def _without_shadowing(base: Table, layer: Table) -> Table:
             name: {key: value for key, value in recipe.items() if key not in shared}
             for name, recipe in base["train"]["per_backbone"].items()
         }
-    except (AttributeError, TypeError):
+    except AttributeError, TypeError:
         return base  # validation will say what is wrong
     return base | {"train": base["train"] | {"per_backbone": own}}
 

@@ -28,7 +28,7 @@ def look_settings(config: Config) -> dict[str, Any]:
     return {"bank": config.bank}
 
 
-def imitate(real: "Selection", settings: Mapping[str, Any]) -> "Pixels":
+def imitate(real: Selection, settings: Mapping[str, Any]) -> Pixels:
     from lesionforge.data.balancing.bank import transform
 
     return transform(real, settings["bank"])

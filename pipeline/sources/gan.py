@@ -48,7 +48,7 @@ def look_settings(config: Config) -> dict[str, Any]:
     return {"gan_size": config.gan.size}
 
 
-def imitate(real: "Selection", settings: Mapping[str, Any]) -> "Pixels":
+def imitate(real: Selection, settings: Mapping[str, Any]) -> Pixels:
     from lesionforge.nets.batches import load_resized
 
     return load_resized(real, settings["gan_size"]).permute(0, 2, 3, 1).numpy()

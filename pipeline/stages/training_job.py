@@ -39,7 +39,7 @@ class Checkpoints:
         self._job, self._file = job, job.folder / "checkpoint.safetensors"
         try:
             self.saved: State = load_state(self._file)
-        except (OSError, SafetensorError):
+        except OSError, SafetensorError:
             self.saved = {}
         self._saved_at = time.monotonic()
         self._started = self._saved_at - float(self.saved.pop("seconds", 0))

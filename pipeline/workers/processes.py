@@ -30,7 +30,7 @@ class Processes:
             number = next(n for n in itertools.count() if n not in busy)
             try:
                 return self._processes[number].submit(work)
-            except (KeyError, BrokenExecutor):
+            except KeyError, BrokenExecutor:
                 future = (process := _Process(number)).submit(work)
                 self._processes[number] = process
                 return future
