@@ -14,17 +14,26 @@ _PART_NAMES = {"val": "validation", "test": "test"}
 
 
 def read_split_file(path: Path, table: pd.DataFrame) -> pd.Series:
-    """The file's split for each row of `table`."""
+    """The file's split for each row of `table`, or empty."""
     index = ImageIndex(table["path"])
     rows = read_named_columns(path, ["image_id", "split"]).itertuples(index=False)
     pairs = [(found, part_of_word(split)) for cell, split in rows for found in index.find(cell)]
     given = pd.DataFrame(pairs, columns=["path", "split"]).drop_duplicates()
     if (twice := given["path"].duplicated()).any():
         raise UserError(f"{path.name} puts {examples(given['path'][twice])} in two splits.")
-    splits = table["path"].map(given.set_index("path")["split"]).fillna("")
+    return table["path"].map(given.set_index("path")["split"]).fillna("")
+
+
+def with_unlisted_copies(table: pd.DataFrame, splits: pd.Series, file: str) -> pd.Series:
+    """A run's manifest lacks what it left out for lying in the `group` of a held-out image.
+
+    As training images, these are left out again. Any other image without a split is a mistake.
+    """
+    beside_held_out = table["group"].isin(table["group"][splits.isin(SPLITS[1:])])
+    splits = splits.mask((splits == "") & beside_held_out, "train")
     if (splits == "").any():
         raise UserError(
-            f"{path.name} gives no split for {examples(table['image_id'][splits == ''])}. "
+            f"{file} gives no split for {examples(table['image_id'][splits == ''])}. "
             "Give every image one of train, val and test."
         )
     return splits
@@ -72,7 +81,7 @@ def copies_across(table: pd.DataFrame, splits: pd.Series) -> pd.Series:
     reasons = [
         f"a copy of a {name} image: {image}"
         if pd.notna(image)
-        else f"of one patient or lesion with a {name} image, as a copy shows"
+        else f"of one patient or lesion with a {name} image"
         for name, image in zip(part, original, strict=True)
     ]
     return pd.Series(reasons, leaves.index, dtype=object).reindex(table.index, fill_value="")

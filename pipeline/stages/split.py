@@ -11,6 +11,7 @@ from lesionforge.data.splitting.given import (
     read_split_file,
     refuse_cut_groups,
     split_names,
+    with_unlisted_copies,
     without_validation_cuts,
 )
 from lesionforge.data.splitting.groups import group_names, join_copies
@@ -53,6 +54,8 @@ def split_images(
         photo=join_copies(table["digest"], table["row"], copies),
     )
     notes = _joined(table["group"], groups)
+    if split_file_path:
+        given = with_unlisted_copies(units, given, split_file_path.name)
     if split.folds:
         given = without_validation_cuts(units, given)
     reasons = copies_across(units, given)

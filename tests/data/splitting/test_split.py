@@ -80,13 +80,9 @@ def test_a_class_without_training_images_is_refused():
         split(table_of(["a", "a", "b"]), ["train", "val", "test"])
 
 
-@pytest.mark.parametrize(
-    ("rows", "message"),
-    [("image0,train", "no split for 'image1'"), ("image0,train\nimage0,val", "in two splits")],
-)
-def test_a_split_file_must_place_each_image_once(tmp_path, rows, message):
-    (tmp_path / "split.csv").write_text(f"image_id,split\n{rows}\n")
-    with pytest.raises(UserError, match=message):
+def test_a_split_file_that_contradicts_itself_is_refused(tmp_path):
+    (tmp_path / "split.csv").write_text("image_id,split\nimage0,train\nimage0,val")
+    with pytest.raises(UserError, match="in two splits"):
         read_split_file(tmp_path / "split.csv", table_of(["a", "b"]))
 
 

@@ -62,12 +62,24 @@ def leaking(clinic):
     return clinic
 
 
+def test_a_manifest_that_lacks_the_copies_gives_another_run_the_same_split(leaking, tmp_path):
+    first, again = leaking.start(), tmp_path / "again"
+    options = "--config", leaking.run / "config.toml", "--out", again, "--until", "split"
+    assert lesionforge(*options, "--split-file", leaking.run / "manifest.csv").status == 0
+    second = read_csv(again / "manifest.csv").set_index("image_id")
+    assert second["split"].to_dict() == first["split"].to_dict()
+    assert len(read_csv(again / "excluded.csv")) == 4
+
+    second.drop("p1").to_csv(short := tmp_path / "short.csv")
+    assert "no split for 'p1'" in lesionforge(*options, "--split-file", short).err
+
+
 def test_a_given_split_loses_the_lower_copy_and_the_card_says_so(leaking, tmp_path):
     manifest = leaking.start(until="report")
     assert manifest["split"].to_dict() == {f"p{n}": PARTS[n] for n in range(1, 24)}
     assert dict(read_csv(leaking.run / "excluded.csv").to_numpy()) == {
         "of_test.jpg": "a copy of a test image: p20",
-        "p0.jpg": "of one patient or lesion with a test image, as a copy shows",
+        "p0.jpg": "of one patient or lesion with a test image",
         "of_val.jpg": "a copy of a validation image: p16",
         "identical.jpg": "a copy of a test image: p21",
     }
