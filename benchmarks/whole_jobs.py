@@ -98,11 +98,12 @@ def main() -> None:
     out.mkdir(parents=True, exist_ok=True)
     images_of(run, options.outside).to_csv(out / "images.csv", index=False)
     backbone, peers = options.backbone, {"fastai": options.fastai, "AutoGluon": options.autogluon}
-    jobs = {"lesionforge": partial(our_job, backbone, run, options.outside, out)} | {
-        f"{peer}, {epochs} epochs": partial(peer_job, python, peer, backbone, epochs, run, out)
-        for epochs in options.epochs
-        for peer, python in peers.items()
-    }
+    # The names are the keys by which it resumes, so another backbone must give other names.
+    jobs = {f"lesionforge, {backbone}": partial(our_job, backbone, run, options.outside, out)}
+    for epochs in options.epochs:
+        for peer, python in peers.items():
+            name = f"{peer}, {backbone}, {epochs} epochs"
+            jobs[name] = partial(peer_job, python, peer, backbone, epochs, run, out)
     file = out / "scores.json"
     scores = read_json(file) if file.exists() else {}
     for name, job in jobs.items():
