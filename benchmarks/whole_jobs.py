@@ -10,6 +10,7 @@ It resumes, and draws `whole_jobs.svg` from the jobs that are done. Run it on an
 import argparse
 import json
 import os
+import shutil
 import subprocess
 from functools import partial
 from pathlib import Path
@@ -38,9 +39,9 @@ def images_of(run: Run, outside: str) -> pd.DataFrame:
     table = table.assign(path=run.config.data + "/" + table["path"], set="home")
     train = table[table["split"] == "train"]
     sizes = train.groupby("label")["label"].transform("size").to_numpy(float)
-    drawn = draw_evenly(
-        sizes ** (run.config.balance.power - 1), len(train), np.random.default_rng(0)
-    )
+    # Rare classes are repeated up to the mix, so that a peer still sees every image.
+    repeats = (sizes / sizes.max()) ** (run.config.balance.power - 1)
+    drawn = draw_evenly(repeats, round(repeats.sum()), np.random.default_rng(0))
     paths = {path.stem: path for path in Path(run.config.outside[outside].data).rglob("*.jpg")}
     away = pd.read_csv(run.folder.path / "outside" / outside / "predictions.csv")
     away = away.assign(path=away["image_id"].map(paths), split="test", set="outside")
@@ -63,13 +64,15 @@ def peer_job(python: str, peer: str, backbone: str, epochs: int, run: Run, out: 
     return {"minutes": spent / 60} | {n: macro_auc(labels[p], said[p]) for n, p in parts.items()}
 
 
-def our_job(backbone: str, run: Run, outside: str, out: Path) -> Score:
+def our_job(backbone: str, steps: int, run: Run, outside: str, out: Path) -> Score:
     """One backbone of the preset, on the arm that the run chose."""
-    config, folder = run.config, out / backbone
+    config, folder = run.config, out / f"{backbone}-{steps}"
+    shutil.rmtree(folder, ignore_errors=True)  # what a stopped job had cached would go untimed
     arguments = ["--data", config.data, "--split-file", run.folder.path / "manifest.csv"]
     arguments += ["--outside", f"outside={config.outside[outside].data}", "--out", folder]
     settings = ["compare.arms=[]", f"train.arms={run.plan().training.final_arm}"]
     settings += [f"train.backbones={backbone}", f"compute.threads={os.cpu_count()}"]
+    settings += [f"train.per_backbone.{backbone}.steps={steps}"]
     spent = seconds(partial(lesionforge, *arguments, *set_options(settings)))
     found = read_json(folder / "metrics.json")
     away = pd.DataFrame(found["tables"]["outside_final"]).set_index("measure")["value"]
@@ -92,6 +95,7 @@ def main() -> None:
     parser.add_argument("--autogluon", required=True)
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--epochs", type=int, nargs="*", default=[2, 4], help="of each peer")
+    parser.add_argument("--steps", type=int, nargs="*", default=[300, 900], help="of lesionforge")
     parser.add_argument("--backbone", default="mobilenetv3", help="that all three train")
     options = parser.parse_args()
     run, out = Run.open(options.run), options.out
@@ -99,7 +103,10 @@ def main() -> None:
     images_of(run, options.outside).to_csv(out / "images.csv", index=False)
     backbone, peers = options.backbone, {"fastai": options.fastai, "AutoGluon": options.autogluon}
     # The names are the keys by which it resumes, so another backbone must give other names.
-    jobs = {f"lesionforge, {backbone}": partial(our_job, backbone, run, options.outside, out)}
+    jobs = {}
+    for steps in options.steps:
+        name = f"lesionforge, {backbone}, {steps} steps"
+        jobs[name] = partial(our_job, backbone, steps, run, options.outside, out)
     for epochs in options.epochs:
         for peer, python in peers.items():
             name = f"{peer}, {backbone}, {epochs} epochs"
