@@ -14,7 +14,6 @@ import pandas as pd
 import torch
 
 BATCH = 32
-FASTAI_RATE_FACTOR = 5  # `fine_tune` halves its rate, and gives early layers a hundredth of that
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,7 @@ def with_fastai(table: pd.DataFrame, job: Job) -> np.ndarray:
     ).dataloaders(table.query("split != 'scored'").reset_index(), bs=BATCH, num_workers=0)
     learner = fastai.vision_learner(loaders, job.backbone, cbs=OnTheProcessor("bf16"))
     with learner.to_channelslast(use_amp=False).no_bar():
-        learner.fine_tune(job.epochs - 1, FASTAI_RATE_FACTOR * job.rate)
+        learner.fine_tune(job.epochs - 1, job.rate)
         scored = loaders.test_dl(table.query("split == 'scored'"))
         return np.asarray(learner.get_preds(dl=scored)[0].float())
 

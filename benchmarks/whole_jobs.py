@@ -4,6 +4,7 @@
 
 RUN is a finished run on a folder of images, and OUTSIDE the name of one of its outside sets.
 Each peer needs a PYTHON of its own: one with `fastai` and `timm`, one with `autogluon.multimodal`.
+A peer's first rate is its own default.
 It resumes, and draws `whole_jobs.svg` from the jobs that are done. Run it on an idle machine.
 """
 
@@ -13,6 +14,7 @@ import os
 import shutil
 import subprocess
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -49,11 +51,13 @@ def images_of(run: Run, outside: str) -> pd.DataFrame:
     return table[["path", "label", "split", "set"]].replace({"split": {"test": "scored"}})
 
 
-def peer_job(python: str, peer: str, backbone: str, epochs: int, run: Run, out: Path) -> Score:
-    images, file = out / "images.csv", out / f"{peer}-{epochs}.npy"
+def peer_job(
+    python: str, peer: str, backbone: str, epochs: int, rate: float, run: Run, out: Path
+) -> Score:
+    images, file = out / "images.csv", out / "probabilities.npy"
     recipe = run.config.train.recipe_for(backbone)
     assert isinstance(recipe, Recipe), "the peers have networks only"
-    job = {"backbone": recipe.timm_name, "size": recipe.size, "rate": recipe.rate, "epochs": epochs}
+    job = {"backbone": recipe.timm_name, "size": recipe.size, "rate": rate, "epochs": epochs}
     job["in_bfloat16"] = run.config.compute.precision == "bfloat16"
     script = Path(__file__).with_name("peer_jobs.py")
     command = [python, "-P", *map(str, [script, peer, images, json.dumps(job), file])]
@@ -95,22 +99,28 @@ def main() -> None:
     parser.add_argument("--autogluon", required=True)
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--epochs", type=int, nargs="*", default=[2, 4], help="of each peer")
+    parser.add_argument("--fastai-rates", type=float, nargs="*", default=[2e-3, 1e-2])
+    parser.add_argument("--autogluon-rates", type=float, nargs="*", default=[4e-4, 2e-3])
     parser.add_argument("--steps", type=int, nargs="*", default=[300, 900], help="of lesionforge")
     parser.add_argument("--backbone", default="mobilenetv3", help="that all three train")
     options = parser.parse_args()
     run, out = Run.open(options.run), options.out
     out.mkdir(parents=True, exist_ok=True)
     images_of(run, options.outside).to_csv(out / "images.csv", index=False)
-    backbone, peers = options.backbone, {"fastai": options.fastai, "AutoGluon": options.autogluon}
+    backbone = options.backbone
+    peers = {
+        "fastai": (options.fastai, options.fastai_rates),
+        "AutoGluon": (options.autogluon, options.autogluon_rates),
+    }
     # The names are the keys by which it resumes, so another backbone must give other names.
     jobs = {}
     for steps in options.steps:
         name = f"lesionforge, {backbone}, {steps} steps"
         jobs[name] = partial(our_job, backbone, steps, run, options.outside, out)
-    for epochs in options.epochs:
-        for peer, python in peers.items():
-            name = f"{peer}, {backbone}, {epochs} epochs"
-            jobs[name] = partial(peer_job, python, peer, backbone, epochs, run, out)
+    for peer, (python, rates) in peers.items():
+        for epochs, rate in product(options.epochs, rates):
+            name = f"{peer}, {backbone}, {epochs} epochs at {rate:g}"
+            jobs[name] = partial(peer_job, python, peer, backbone, epochs, rate, run, out)
     file = out / "scores.json"
     scores = read_json(file) if file.exists() else {}
     for name, job in jobs.items():
