@@ -176,13 +176,13 @@ class OutsideSet(Settings):
 
 class ComputeSettings(Settings):
     device: Device = "auto"
-    """`auto` takes CUDA, else the CPU. `mps`, for Apple silicon, has not been run."""
+    """`auto` takes CUDA, else the CPU, which the demo always takes. `mps` has not been run."""
     precision: Precision | Literal["auto"] = "auto"
     """`auto` takes the fastest that the hardware has. The run keeps what it took."""
     threads: int = Field(0, ge=0)
     """Threads for one model; on a CPU they change its weights. 0: a share of the cores."""
-    graphs: bool = False
-    """On CUDA, replay each step as one graph, and share large cards. Not yet run on a GPU."""
+    graphs: bool = True
+    """On CUDA, replay each step as one graph, and share large cards."""
     workers: int = Field(0, ge=0)
     """Models trained side by side on this machine. 0: what the cores and the GPUs allow."""
 
