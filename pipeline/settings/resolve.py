@@ -60,6 +60,9 @@ def resolve(
     refuse_unused_entries(config, layers, start, of_preset)
     _refuse_unknown_variant_targets(config)
     compute = config.compute
+    if compute.device == "auto" and preset == "demo" and not config.data and not saved:
+        # A GPU takes longer to set its kernels up than a processor needs for the whole demo.
+        compute = compute.model_copy(update={"device": "cpu"})
     if compute.precision == "auto" or not compute.threads:
         suited = machine(compute.device)
         precision = suited.precision if compute.precision == "auto" else compute.precision

@@ -30,6 +30,15 @@ def test_real_data_gets_the_preset_for_the_machine(monkeypatch, cuda, preset):
     assert settings(paths={"data": "images"}).preset == preset
 
 
+def test_the_demo_stays_on_the_processor_and_does_not_hold_real_data_there(monkeypatch):
+    mock_gpus(monkeypatch, [16])
+    demo = settings()
+    assert demo.compute.device == "cpu"
+    assert settings("compute.device=cuda").compute.device == "cuda"
+    real = settings(saved=demo.model_dump(mode="json"), paths={"data": "images"})
+    assert (real.preset, real.compute.device) == ("full", "auto")
+
+
 @pytest.mark.parametrize(
     ("assignment", "message"),
     [
