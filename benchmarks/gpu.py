@@ -2,7 +2,7 @@
 
     python -m benchmarks.gpu RUN steps peer
 
-RUN is a run of the `full` preset that is done up to `split`. This has not been run yet.
+RUN is a run of the `full` preset that is done up to `split`. `peer` has not been run yet.
 """
 
 import argparse
