@@ -68,6 +68,7 @@ def costs(given: Input, folder: Path) -> Iterator[tuple[str, Cost]]:
         "`compare`": ["compare", run, run, "--out", folder / "compared"],
         "`adapt`": ["adapt", run, "--data", outside, "--out", folder / "adapted"],
         "`sweep`, one draw": ["sweep", run, "--per-class=5", "--draws=1", "--out", folder / "few"],
+        "`audit`": ["audit", run],
         "`distil`": ["distil", run, folder / "student"],
     }
     for name, arguments in calls.items():

@@ -14,7 +14,7 @@ from PIL import Image
 from benchmarks.timing import set_options
 
 _CROPS = 10
-_DEMO = ["--preset", "demo"]
+_DEMO = ["--preset", "demo", "--set", "audit.size=56"]
 _FEWER_MODELS = (
     *("image_size=128", "gan.total_kimg=0.5", "gan.snapshots=1"),
     *("compare.arms=bank+gan", "compare.seeds=0", "compare.recipe={size=32, checks=1}"),
