@@ -19,6 +19,7 @@ from lesionforge.pipeline.runs.forecast import (
 )
 
 _SECONDS_TO_MEASURE = 4
+_SET_UP_STEPS = 3  # a GPU can spend half a minute on these, choosing kernels and recording a graph
 _SECONDS_BETWEEN_LOOKS, _SECONDS_BETWEEN_LINES = 5, 30
 _CHANGE_WORTH_SAYING = 0.25
 
@@ -61,6 +62,8 @@ class TimeLeft:
         if progress.get("phase"):  # it predicts, so its training is over
             return 1.0
         if not loop or progress.get("total") != max(1, round(steps_of(loop))):
+            return 0.0
+        if progress["done"] < _SET_UP_STEPS:
             return 0.0
         since, first = self._first_seen.setdefault(task.name, (now, progress["done"]))
         if now - since >= _SECONDS_TO_MEASURE and progress["done"] > first:

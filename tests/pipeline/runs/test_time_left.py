@@ -37,14 +37,19 @@ def look(tmp_path, monkeypatch):
 
 
 def test_the_first_steps_give_an_estimate_that_covers_what_has_not_started(look):
-    assert look(0, 1) == look(2, 3) == ""
-    assert look(10, 11).startswith("About 40 min left")
+    assert look(0, 3) == look(2, 5) == ""
+    assert look(10, 13).startswith("About 40 min left")
+
+
+def test_slow_first_steps_do_not_count_towards_the_pace(look):
+    assert look(0, 1) == look(20, 2) == look(40, 3) == ""
+    assert look(50, 13).startswith("About 40 min left")
 
 
 def test_the_estimate_is_repeated_only_when_the_real_pace_changes_it(look):
-    look(0, 0), look(10, 10)
-    assert look(300, 300) == look(600, 0, [LARGE]) == ""
-    assert look(660, 10, [LARGE]).startswith("About 59 min left")
+    look(3, 3), look(10, 10)
+    assert look(300, 300) == look(600, 3, [LARGE]) == ""
+    assert look(660, 13, [LARGE]).startswith("About 59 min left")
 
 
 def test_effort_ranks_networks_by_their_work():
