@@ -5,8 +5,7 @@ picture, and is a copy if their detail agrees.
 """
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from itertools import chain
+from itertools import batched, chain
 
 import numpy as np
 import pandas as pd
@@ -17,6 +16,7 @@ from lesionforge.data.pixels.selection import Selection
 from lesionforge.data.splitting.alignment import QUARTER_TURNS_AND_FLIPS, agreement, alignments
 from lesionforge.data.splitting.candidates import Pair, candidate_pairs, look_alikes
 from lesionforge.data.splitting.fingerprints import Fingerprints, picture
+from lesionforge.data.splitting.picture_threads import picture_threads
 
 _ROUNDS = 3
 _PAIRS_AT_ONCE = 64  # not tied to the threads, since it decides which pairs are skipped
@@ -46,15 +46,13 @@ def find_copies(
         return next(filter(None, scores), 0.0)
 
     def link(candidates: Sequence[Pair]) -> None:
-        for start in range(0, len(candidates), _PAIRS_AT_ONCE):
-            batch = candidates[start : start + _PAIRS_AT_ONCE]
-            pairs = [pair for pair in batch if pair not in tried and not linked.connected(*pair)]
-            tried.update(pairs)
-            with ThreadPoolExecutor(threads) as workers:
-                scores = list(workers.map(confirm, pairs))
-            for pair, score in zip(pairs, scores, strict=True):
-                if score and linked.merge(*pair):
-                    copies.append((*pair, score))
+        with picture_threads(threads) as workers:
+            for batch in batched(candidates, _PAIRS_AT_ONCE, strict=False):
+                pairs = [p for p in batch if p not in tried and not linked.connected(*p)]
+                tried.update(pairs)
+                for pair, score in zip(pairs, workers.map(confirm, pairs), strict=True):
+                    if score and linked.merge(*pair):
+                        copies.append((*pair, score))
 
     link(list(alike))
     searched: NDArray[np.bool_] = np.ones(len(images), bool)

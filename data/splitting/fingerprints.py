@@ -1,6 +1,5 @@
 """What is read once from each picture, to look for its copies."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -13,6 +12,7 @@ from lesionforge.data.pixels.selection import Selection
 from lesionforge.data.progress import OnDone, ignore_done
 from lesionforge.data.splitting.keypoints import KEYPOINT, PER_IMAGE, Coder, Keypoints
 from lesionforge.data.splitting.near_duplicates import Hashes, picture_hashes
+from lesionforge.data.splitting.picture_threads import picture_threads
 
 _CODER_IMAGES = 48
 
@@ -39,7 +39,7 @@ class Fingerprints:
             sample = np.unique(np.linspace(0, len(images) - 1, _CODER_IMAGES).astype(int))
             coder = Coder.fit([picture(images, position) for position in sample])
         keypoints = np.empty((len(images), PER_IMAGE), KEYPOINT)
-        with ThreadPoolExecutor(threads) as workers:
+        with picture_threads(threads) as workers:
             for positions, pixels in images.read():
                 keypoints[positions] = np.stack(list(workers.map(coder.keypoints, pixels)))
                 on_done(len(positions))
