@@ -4,7 +4,7 @@
 
 RUN is a finished run on a folder of images, and OUTSIDE the name of one of its outside sets.
 Each peer needs a PYTHON of its own: one with `fastai` and `timm`, one with `autogluon.multimodal`.
-A peer's first rate is its own default.
+A peer's first rate is the one that it recommends.
 It resumes, and draws `whole_jobs.svg` from the jobs that are done. Run it on an idle machine.
 """
 
