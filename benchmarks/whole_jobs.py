@@ -14,7 +14,7 @@ import os
 import shutil
 import subprocess
 from functools import partial
-from itertools import product
+from itertools import cycle, product
 from pathlib import Path
 
 import numpy as np
@@ -27,7 +27,7 @@ from lesionforge.ensemble.metrics import macro_auc
 from lesionforge.ensemble.settings import Recipe
 from lesionforge.pipeline.engine.frames import classes_of, label_numbers
 from lesionforge.pipeline.engine.storage import read_json, write_json
-from lesionforge.pipeline.report.canvas import Panel, for_page
+from lesionforge.pipeline.report.canvas import COLOURS, MARKERS, Panel, for_page
 from lesionforge.pipeline.runs.run import Run
 
 # lesionforge makes glibc keep freed memory, which spares every step its page faults.
@@ -84,8 +84,11 @@ def our_job(backbone: str, steps: int, run: Run, outside: str, out: Path) -> Sco
 
 
 def draw(scores: dict[str, Score], where: str, ax: Axes) -> None:
-    for name, score in scores.items():
-        ax.plot(score["minutes"], score[where], linestyle="", markersize=8, label=name)
+    for tool, colour in zip(("lesionforge", "fastai", "AutoGluon"), COLOURS, strict=False):
+        own = sorted(name for name in scores if name.startswith(tool))
+        for name, marker in zip(own, cycle(MARKERS), strict=False):
+            point = scores[name]["minutes"], scores[name][where]
+            ax.plot(*point, marker=marker, color=colour, linestyle="", markersize=8, label=name)
     ax.set(xlabel="minutes for the whole job", ylabel="macro AUC", xlim=(0, None))
     ax.grid()
     ax.figure.legend(loc="outside lower center", fontsize=8)
