@@ -11,7 +11,7 @@ from lesionforge.pipeline.engine.jobs import PUBLIC
 from lesionforge.pipeline.engine.storage import read_json
 from lesionforge.pipeline.models.files import DESCRIPTION
 from lesionforge.pipeline.report import latex
-from lesionforge.pipeline.report.canvas import write_pdf
+from lesionforge.pipeline.report.canvas import Chart, on_sheets, write_pdf
 from lesionforge.pipeline.report.methods import Methods
 from lesionforge.pipeline.report.page import charts_of
 from lesionforge.pipeline.report.paper_tables import paper_tables
@@ -32,10 +32,10 @@ def export_paper(run_folder: AnyPath, out: AnyPath) -> str:
     tables = {name: pd.DataFrame(rows) for name, rows in facts["tables"].items()}
     images = read_frame(run.cache.path(plan.data.split["usable.json"]))
     methods = Methods(plan.config, facts, tables, images).paragraph()
-    printed, charts = (
-        list(paper_tables(tables, RULE_NAMES[facts["decision"]])),
-        charts_of(tables, facts),
-    )
+    printed = list(paper_tables(tables, RULE_NAMES[facts["decision"]]))
+    charts: dict[str, Chart] = {}
+    for name, chart in charts_of(tables, facts).items():
+        charts |= on_sheets(name, chart)
     with new_folder(as_path(out)) as folder:
         for name in ("tables", "figures"):
             (folder / name).mkdir()

@@ -10,6 +10,7 @@ import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from itertools import batched
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -26,6 +27,8 @@ from lesionforge.pipeline.pages.rendering import data_url
 
 PANEL_INCHES = 3.5
 _COLUMNS_IN_A_FILE, _COLUMNS_ON_PAPER = 3, 2
+_PANELS_ON_A_SHEET = 10
+_KEY = "Key"
 _POINTS_AN_INCH = 72
 _LETTERS_IN_A_TITLE = 44
 # Okabe and Ito's colours, which colour-blind readers can tell apart; markers serve in print.
@@ -68,7 +71,7 @@ def key_panel(marks: Mapping[str, Artist]) -> Panel:
         ax.legend(marks.values(), marks, loc="upper center")
         ax.set_axis_off()
 
-    return Panel("Key", 0.5 + 0.2 * len(marks), draw)
+    return Panel(_KEY, 0.5 + 0.2 * len(marks), draw)
 
 
 def for_page(chart: Chart, file: Path | None = None) -> list[dict[str, Any]]:
@@ -84,6 +87,17 @@ def for_page(chart: Chart, file: Path | None = None) -> list[dict[str, Any]]:
         }
         for panel, picture in zip(chart, pictures, strict=True)
     ]
+
+
+def on_sheets(name: str, chart: Chart) -> dict[str, Chart]:
+    """`name`, `name_2` and so on, each with the key.
+
+    One sheet for 50 classes could not be read on a page, and would take minutes to lay out.
+    """
+    keys = [panel for panel in chart if panel.title == _KEY]
+    others = (panel for panel in chart if panel.title != _KEY)
+    sheets = enumerate(batched(others, _PANELS_ON_A_SHEET - len(keys), strict=False), 1)
+    return {name if n == 1 else f"{name}_{n}": [*keys, *panels] for n, panels in sheets}
 
 
 def write_pdf(chart: Chart, file: Path) -> None:

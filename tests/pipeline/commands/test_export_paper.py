@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from pypdfium2 import PdfDocument
 
-from lesionforge.pipeline.report import latex
+from lesionforge.pipeline.report import canvas, latex
 from tests.support import lesionforge, read_csv
 
 
@@ -35,6 +35,19 @@ def test_the_figures_are_pdfs_that_the_document_includes(paper):
     document = (paper / "paper.tex").read_text()
     for file in [*paper.glob("figures/*.pdf"), *paper.glob("tables/*.tex")]:
         assert f"{{{file.parent.name}/{file.stem}}}" in document
+
+
+def test_many_classes_go_on_several_sheets_that_each_have_the_key(finished, tmp_path, monkeypatch):
+    monkeypatch.setattr(canvas, "_PANELS_ON_A_SHEET", 3)
+    lesionforge("export", finished, tmp_path / "paper", "--paper")
+    texts = []
+    for name in ("overview", "overview_2"):
+        assert f"{{figures/{name}}}" in (tmp_path / "paper/paper.tex").read_text()
+        with PdfDocument(tmp_path / f"paper/figures/{name}.pdf") as figure:
+            texts.append(figure[0].get_textpage().get_text_range())
+    assert all("Key" in text for text in texts)
+    for label in read_csv(finished / "manifest.csv")["label"].unique():
+        assert sum(label in text for text in texts) == 1
 
 
 def test_the_methods_follow_the_settings(paper, run, tmp_path):
