@@ -72,12 +72,15 @@ def costs(given: Input, folder: Path) -> Iterator[tuple[str, Cost]]:
         "`distil`": ["distil", run, folder / "student"],
     }
     for name, arguments in calls.items():
-        yield name, trace(*arguments).cost
+        if arguments[0] not in given.left_out:
+            yield name, trace(*arguments).cost
     python = Trace.of([sys.executable, "-c", FROM_PYTHON, run, one], folder)
     further = float(python.output.split()[-1])
     yield "Python: load, 1 image", Cost(python.cost.seconds - further, python.cost.gigabytes)
     yield "Python: 1 more image", Cost(further, python.cost.gigabytes)
     for name, call in CALLS_FROM_PYTHON.items():
+        if name in given.left_out:
+            continue
         program = f"import sys, lesionforge; run, data, out = sys.argv[1:]; lesionforge.{call}"
         command = [sys.executable, "-c", program, run, outside, folder / f"python {name}"]
         yield f"Python: `{name}`", Trace.of(command, folder).cost

@@ -29,6 +29,8 @@ class Input:
     """Of the run, besides its data."""
     evaluated: int = 10**9
     """The most test images that `evaluate` gets."""
+    left_out: tuple[str, ...] = ()
+    """Commands that would refuse this input."""
 
 
 @dataclass
@@ -81,7 +83,8 @@ class Inputs:
         sources = islice(cycle(sorted(self.photos.glob("*.jpg"))), 200)
         with ProcessPoolExecutor() as pool:
             list(pool.map(partial(_write_photograph, folder), sources, range(200)))
-        return Input(folder, _DEMO + set_options(["image_size=224"]))
+        # The gate keeps none of the samples that a GAN draws from such tiles.
+        return Input(folder, _DEMO + set_options(["image_size=224"]), left_out=("sample",))
 
     @cached_property
     def _table(self) -> pd.DataFrame:
