@@ -2,7 +2,8 @@
 
     python -m benchmarks.gpu RUN steps peer
 
-RUN is a run of the `full` preset that is done up to `split`. `peer` has not been run yet.
+RUN is a run of the `full` preset that is done up to `split`. This has not been run yet:
+the step times in docs/results.md come from calling the same probe directly.
 """
 
 import argparse
