@@ -51,8 +51,10 @@ class Classifier(nn.Module):
         if recipe.levels:  # their values differ by orders of magnitude
             hidden.insert(0, nn.BatchNorm1d(width, momentum=0.05, affine=False))
         last = nn.Linear(widths[-1], len(classes))
-        # A random head would send noise into the pretrained layers.
-        nn.init.zeros_(last.weight)
+        if recipe.random_head:
+            nn.init.xavier_uniform_(last.weight)
+        else:  # so that it sends no noise into the pretrained layers
+            nn.init.zeros_(last.weight)
         nn.init.zeros_(last.bias)
         self.head: nn.Module = nn.Sequential(*hidden, last) if hidden else last
         self._freeze()

@@ -105,7 +105,7 @@ def fit(
     for step in range(int(log["step"]), recipe.steps):
         if recipe.patience and _checks_since_best(log["curve"]) >= recipe.patience:
             break
-        set_rate(optimizer, rate_factor(step, recipe.steps))
+        set_rate(optimizer, rate_factor(recipe, step, recipe.steps))
         batch = feed.batch(step, recipe.size if recipe.start_cropped else sizes[step])
         losses[step] = take_step(*batch, derive_seed("step", seed, step), sizes[step])
         log["step"] = torch.tensor(step + 1)
@@ -153,7 +153,7 @@ def _fit_head(
         loss = F.cross_entropy(model.classify(features[batch]), labels[batch])
         optimizer.zero_grad()
         loss.backward()
-        set_rate(optimizer, rate_factor(step, recipe.frozen_steps))
+        set_rate(optimizer, rate_factor(recipe, step, recipe.frozen_steps))
         optimizer.step()
         losses.append(loss.detach())
     return float(torch.stack(losses[len(losses) // 2 :]).mean())

@@ -29,8 +29,10 @@ def tuning_optimizer(model: Classifier, compute: Compute) -> Optimizer:
     return _build(recipe, rates, compute.replays)
 
 
-def rate_factor(step: int, steps: int) -> float:
+def rate_factor(recipe: Recipe, step: int, steps: int) -> float:
     """A tenth of the steps warm up, and the rest decay."""
+    if recipe.constant_rate:
+        return 1.0
     warm_up = max(1, steps // 10)
     return min((step + 1) / warm_up, (steps - step) / max(1, steps - warm_up))
 

@@ -19,7 +19,16 @@ DecisionRule = Literal["balanced", "most_probable"]
 class Training(KeyedSettings):
     """How a backbone is trained."""
 
-    optional = ("drop_path", "mixup", "levels", "start_cropped", "keep_head")
+    optional = (
+        "drop_path",
+        "mixup",
+        "levels",
+        "start_cropped",
+        "keep_head",
+        "constant_rate",
+        "random_head",
+        "unclipped",
+    )
 
     preprocess: Preprocessing = []
     """Any of `denoise`, `clahe` and `segment`. They are applied in that order."""
@@ -41,6 +50,10 @@ class Training(KeyedSettings):
     """SGD has momentum 0.9."""
     rate: float = Field(1e-3, gt=0)
     """Peak learning rate: a tenth of the steps warm up to it, the rest decay linearly to 0."""
+    constant_rate: bool = False
+    """Both phases keep their peak rate from the first step to the last."""
+    unclipped: bool = False
+    """Take each gradient whole. Otherwise its norm is cut to 5."""
     first_layer_factor: float = Field(1, gt=0, le=1)
     """The first layer's rate as a share of `rate`; it grows geometrically with depth."""
     head_factor: float = Field(1, gt=0)
@@ -63,6 +76,8 @@ class Training(KeyedSettings):
     """Blocks or stages, from 0, whose maps the head sees pooled. `[]`: the network's own output."""
     keep_head: bool = False
     """Where `weights` is a member's file, its head stays too, for the classes that it knows."""
+    random_head: bool = False
+    """The head's last layer starts from Glorot's random weights, and not from zero."""
     dense: list[PositiveInt] = []
     """Widths of hidden layers in the head."""
     label_smoothing: float = Field(0, ge=0, lt=1)

@@ -69,7 +69,8 @@ class Step:
             self._scaler.scale(loss).backward()
             total += loss.detach()
         self._scaler.unscale_(self._optimizer)
-        torch.nn.utils.clip_grad_norm_(model.parameters(), _LARGEST_GRADIENT)
+        if not recipe.unclipped:
+            torch.nn.utils.clip_grad_norm_(model.parameters(), _LARGEST_GRADIENT)
         self._scaler.step(self._optimizer)
         self._scaler.update()
         model.zero_grad()

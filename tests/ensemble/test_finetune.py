@@ -4,10 +4,12 @@ import timm
 import torch
 import torchvision
 from safetensors.torch import save_file
+from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from lesionforge.data.errors import UserError
 from lesionforge.data.pixels.selection import Selection
 from lesionforge.ensemble import feed, finetune
+from lesionforge.ensemble import step as step_module
 from lesionforge.ensemble.classifier import Classifier, load_classifier, predict, save_classifier
 from lesionforge.ensemble.feed import TrainingSet
 from lesionforge.ensemble.finetune import Validation, fit
@@ -96,6 +98,29 @@ def test_frozen_layers_keep_their_weights_and_statistics():
 def test_the_frozen_phase_moves_the_head_alone():
     short, long = (train(recipe(steps=0, frozen_steps=steps))[0] for steps in (1, 20))
     assert changed(short, long) == {"head.weight", "head.bias"}
+
+
+def test_plain_training_takes_the_textbook_step(monkeypatch):
+    monkeypatch.setattr(step_module, "_LARGEST_GRADIENT", 1e-3)
+    rates, norms = [], []
+
+    def watch(optimizer, *_):
+        parameters = [p for group in optimizer.param_groups for p in group["params"]]
+        rates.append({group["lr"] for group in optimizer.param_groups})
+        norms.append(torch.nn.utils.get_total_norm([p.grad for p in parameters]))
+
+    plain = {"constant_rate": True, "unclipped": True, "random_head": True}
+    with register_optimizer_step_pre_hook(watch):
+        train(recipe(optimizer="sgd", rate=0.01, steps=20, **plain))
+    assert rates == [{0.01}] * 20
+    assert min(norms) > 0.01
+
+
+@pytest.mark.parametrize("random_head", [False, True])
+def test_only_a_random_head_moves_the_backbone_in_the_first_step(random_head):
+    settings = {"steps": 1, "checks": 1, "optimizer": "sgd", "weight_decay": 0}
+    slow, fast = (train(recipe(rate=r, random_head=random_head, **settings))[0] for r in (0.1, 1))
+    assert any(key.startswith("body") for key in changed(slow, fast)) == random_head
 
 
 def test_an_unknown_layer_lists_the_known_ones():
