@@ -1,6 +1,9 @@
 """What is read once from each picture, to look for its copies."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
+from itertools import batched, chain
 from pathlib import Path
 from typing import Self
 
@@ -11,10 +14,11 @@ from lesionforge.data.pixels.images import Pixels
 from lesionforge.data.pixels.selection import Selection
 from lesionforge.data.progress import OnDone, ignore_done
 from lesionforge.data.splitting.keypoints import KEYPOINT, PER_IMAGE, Coder, Keypoints
-from lesionforge.data.splitting.near_duplicates import Hashes, picture_hashes
-from lesionforge.data.splitting.picture_threads import picture_threads
+from lesionforge.data.splitting.near_duplicates import HASH_BYTES, Hashes, picture_hash
+from lesionforge.data.splitting.picture_workers import picture_workers
 
 _CODER_IMAGES = 48
+_PICTURES_A_CALL = 16
 
 
 @dataclass(frozen=True)
@@ -38,12 +42,16 @@ class Fingerprints:
         if coder is None:
             sample = np.unique(np.linspace(0, len(images) - 1, _CODER_IMAGES).astype(int))
             coder = Coder.fit([picture(images, position) for position in sample])
+        hashes = np.empty((len(images), HASH_BYTES), np.uint8)
         keypoints = np.empty((len(images), PER_IMAGE), KEYPOINT)
-        with picture_threads(threads) as workers:
-            for positions, pixels in images.read():
-                keypoints[positions] = np.stack(list(workers.map(coder.keypoints, pixels)))
-                on_done(len(positions))
-        return cls(picture_hashes(images), keypoints, coder)
+        pictures = (picture(images, position) for position in range(len(images)))
+        with picture_workers(threads, len(images)) as workers:
+            parts = batched(pictures, _PICTURES_A_CALL, strict=False)
+            found = workers.map(partial(_of_each, coder), parts, buffersize=2 * threads)
+            for position, both in enumerate(chain.from_iterable(found)):
+                hashes[position], keypoints[position] = both
+                on_done(1)
+        return cls(hashes, keypoints, coder)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -66,3 +74,7 @@ class Fingerprints:
 
 def picture(images: Selection, position: int) -> Pixels:
     return np.asarray(images.pools[images.sources[position]][images.rows[position]])
+
+
+def _of_each(coder: Coder, pictures: Iterable[Pixels]) -> list[tuple[Hashes, Keypoints]]:
+    return [(picture_hash(pixels), coder.keypoints(pixels)) for pixels in pictures]

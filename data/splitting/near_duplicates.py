@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from scipy.fft import dctn
 
+from lesionforge.data.pixels.images import Pixels
 from lesionforge.data.pixels.selection import Selection
 from lesionforge.data.seeds import derive_rng
 
@@ -14,16 +15,19 @@ Hashes = NDArray[np.uint8]
 
 MIN_SIMILARITY = 0.85
 _SIDE = 16
+HASH_BYTES = _SIDE**2 // 8
 _SORTS, _BYTES_A_SORT = 32, 3
 
 
+def picture_hash(pixels: Pixels) -> Hashes:
+    grey = Image.fromarray(pixels).convert("L").resize((2 * _SIDE,) * 2, Image.Resampling.BILINEAR)
+    return np.packbits(dctn(np.asarray(grey, np.float32))[:_SIDE, :_SIDE] > 0)
+
+
 def picture_hashes(images: Selection) -> Hashes:
-    hashes = np.empty((len(images), _SIDE**2 // 8), np.uint8)
+    hashes = np.empty((len(images), HASH_BYTES), np.uint8)
     for positions, pixels in images.read():
-        greys = [Image.fromarray(image).convert("L") for image in pixels]
-        small = [grey.resize((2 * _SIDE,) * 2, Image.Resampling.BILINEAR) for grey in greys]
-        signs = dctn(np.array(small, np.float32), axes=(1, 2))[:, :_SIDE, :_SIDE] > 0
-        hashes[positions] = np.packbits(signs.reshape(len(signs), -1), axis=1)
+        hashes[positions] = list(map(picture_hash, pixels))
     return hashes
 
 

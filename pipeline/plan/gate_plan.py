@@ -11,7 +11,11 @@ from lesionforge.pipeline.engine.tasks import Inputs, Operation, Task
 from lesionforge.pipeline.plan.supply import Fold, Supply, public_folder_of
 
 JUDGE_SAMPLES = Operation(
-    "stages.gate:judge_samples", stage="gate", version=1, outputs=("scores.json", "verdicts.json")
+    "stages.gate:judge_samples",
+    stage="gate",
+    version=1,
+    outputs=("scores.json", "verdicts.json"),
+    takes_all_cores=True,
 )
 KEEP_SAMPLES = Operation(
     "stages.review:keep_samples",

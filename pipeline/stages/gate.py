@@ -36,7 +36,7 @@ def judge_samples(
         classes,
         gate,
         own_compute(job.device, precision, threads),
-        threads,
+        job.threads,
     )
     nearest = training.iloc[scores.pop("nearest")][["image_id", "label", "row"]]
     table = pd.concat(

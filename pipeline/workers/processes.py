@@ -2,15 +2,13 @@
 
 import itertools
 import os
-import signal
 import threading
 from collections.abc import Callable
-from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
-from multiprocessing.connection import Connection
+from concurrent.futures import BrokenExecutor, Future
+from functools import partial
 from typing import Any
 
-import loky.backend
-
+from lesionforge.data.child_processes import ChildProcesses
 from lesionforge.pipeline.engine import startup
 
 own_number = 0
@@ -46,32 +44,18 @@ class _Process:
     last: Future[Any]
 
     def __init__(self, number: int) -> None:
-        # Unlike multiprocessing's, loky's processes do not run the caller's script again.
-        context = loky.backend.get_context("loky")
-        far_end, self._lifeline = context.Pipe(duplex=False)
-        self._pool = ProcessPoolExecutor(1, context, _set_up, (number, far_end))
+        self._pool = ChildProcesses(1, partial(_set_up, number))
 
     def submit(self, work: Callable[[], Any]) -> Future[Any]:
         self.last = self._pool.submit(work)
         return self.last
 
     def stop(self) -> None:
-        self._lifeline.close()
-        self._pool.shutdown()
+        self._pool.stop()
 
 
-def _set_up(number: int, lifeline: Connection) -> None:
+def _set_up(number: int) -> None:
     global own_number
     own_number = number
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     startup.collect_garbage_seldom()
-
-    def exit_when_cut() -> None:
-        # Also if the parent is killed: an orphan would write in a folder that is claimed again.
-        try:
-            lifeline.poll(None)
-        finally:
-            os._exit(1)
-
-    threading.Thread(target=exit_when_cut, daemon=True).start()

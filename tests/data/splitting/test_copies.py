@@ -2,12 +2,14 @@ import io
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from PIL import Image, ImageDraw, ImageOps
 
 from lesionforge.data.pixels.images import decode
 from lesionforge.data.pixels.selection import Selection
 from lesionforge.data.sources.drawn import draw_data_set
+from lesionforge.data.splitting import picture_workers
 from lesionforge.data.splitting.copies import find_copies
 from lesionforge.data.splitting.fingerprints import Fingerprints
 from lesionforge.data.splitting.groups import join_copies
@@ -101,6 +103,16 @@ def test_known_images_are_not_compared_with_each_other():
 def test_the_threads_change_nothing():
     pool = stored([*PHOTOS, *map(edited, PHOTOS), *map(cropped, PHOTOS)])
     pd.testing.assert_frame_equal(copies_in(pool), copies_in(pool, threads=3))
+
+
+def test_processes_find_what_threads_do_and_none_is_left(monkeypatch):
+    pool = stored([*PHOTOS, *map(edited, PHOTOS), *map(cropped, PHOTOS)])
+    expected, before = copies_in(pool), set(psutil.Process().children())
+    monkeypatch.setattr(picture_workers, "_PICTURES_A_PROCESS", 1)
+    monkeypatch.setattr(picture_workers, "ThreadPoolExecutor", None)
+    pd.testing.assert_frame_equal(copies_in(pool, threads=3), expected)
+    left = set(psutil.Process().children()) - before
+    assert all("resource_tracker" in " ".join(process.cmdline()) for process in left)
 
 
 def test_real_copies_are_linked_to_their_originals(real_data):
