@@ -1,6 +1,7 @@
 """What a worker does before training starts. Only there are the heavy libraries imported."""
 
 from dataclasses import dataclass
+from importlib import import_module
 
 from lesionforge.ensemble.settings import Recipe
 from lesionforge.gan.settings import GanSettings
@@ -17,6 +18,10 @@ class Hardware:
     gpus: list[int]
     """The bytes of each."""
     hint: str
+
+
+def import_libraries() -> None:
+    import_module("lesionforge.pipeline.stages.members")
 
 
 def look_at_machine(wanted_device: str) -> Hardware:

@@ -22,6 +22,7 @@ from lesionforge.pipeline.runs import preflight
 from lesionforge.pipeline.runs.forecast import Forecast, loop_of, network_name
 from lesionforge.pipeline.runs.time_left import TimeLeft
 from lesionforge.pipeline.settings.config import LOOPS, Config
+from lesionforge.pipeline.settings.machine import MODELS_A_MACHINE
 from lesionforge.pipeline.workers.interface import Workers
 
 _SMALLEST_FACTOR = 0.01
@@ -127,6 +128,13 @@ class Preparation:
         )
         self._announce(tasks, forecast.minutes(tasks, factor))
         return fitted
+
+
+def warm_up(workers: Workers, at_once: int, todo: Sequence[Task]) -> None:
+    """Where cores are to spare, the workers import torch while the data is read."""
+    if at_once >= MODELS_A_MACHINE and not workers.queues and any(map(loop_of, todo)):
+        for _ in range(at_once):
+            workers.submit(preflight.import_libraries)
 
 
 def with_known_budget(config: Config, cache: Cache) -> Config:

@@ -23,7 +23,7 @@ from lesionforge.pipeline.runs.data_sets import (
 )
 from lesionforge.pipeline.runs.durations import Durations, time_of
 from lesionforge.pipeline.runs.inputs import with_inputs_kept
-from lesionforge.pipeline.runs.preparation import Preparation, with_known_budget
+from lesionforge.pipeline.runs.preparation import Preparation, warm_up, with_known_budget
 from lesionforge.pipeline.runs.progress_page import ProgressPage
 from lesionforge.pipeline.runs.run_folder import RunFolder
 from lesionforge.pipeline.runs.to_do import to_do_lines
@@ -145,6 +145,8 @@ class Run:
                 )
                 # Mistakes in the data show within seconds, so they come before any download.
                 reading = partial(self._todo, set(stages) & {"ingest", "split"})
+                if reading():
+                    warm_up(workers, at_once, self._todo(stages))
                 limit = None if workers.queues else at_once
                 dispatcher.run(reading, limit, lambda _, running: page.update(running))
                 preparation = Preparation(self.plan(), self.cache, workers, console, at_once)
