@@ -17,7 +17,9 @@ _EACH_IMAGE, _EACH_CHANNEL = (1, 1, 1), (3, 1, 1)
 
 def augment(images: Tensor, settings: AugmentSettings, side: int = 0) -> Tensor:
     """A smaller `side` gives a window near the middle of each image."""
-    images = _relit(_moved(images, settings, side or images.shape[-1]), settings)
+    side = side or images.shape[-1]
+    if settings.changes_images or side != images.shape[-1]:
+        images = _relit(_moved(images, settings, side), settings)
     if settings.saturation:
         factor = 1 + _within(images, settings.saturation, *_EACH_IMAGE)
         images = torch.lerp(images.mean(1, keepdim=True), images, factor).clamp_(0, 1)

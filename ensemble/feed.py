@@ -6,14 +6,16 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 
 from lesionforge.data.pixels.selection import Selection
 from lesionforge.data.sampling import draw_evenly
 from lesionforge.data.seeds import derive_rng
-from lesionforge.nets.batches import as_float, load_resized
+from lesionforge.nets.batches import as_float, in_batches, load_resized
+from lesionforge.nets.device import Compute
 
 _MOST_RESIDENT_BYTES = 6 * 10**9  # models that share a card each keep their own
+_MOST_MAP_BYTES, _MOST_HOST_MAP_BYTES = 8 * 10**9, 15 * 10**8
 
 
 @dataclass(frozen=True)
@@ -38,16 +40,18 @@ class TrainingSet:
         ]
         return torch.from_numpy(np.concatenate([np.empty(0, np.intp), *draws])).view(steps, batch)
 
+    def wanted(self, rows: Tensor) -> Tensor:
+        return torch.tensor(self.labels if self.targets is None else self.targets)[rows]
+
 
 class Feed:
     """Keeps the images on a GPU that has room for them, and else reads each batch from disk."""
 
     def __init__(self, training: TrainingSet, rows: Tensor, size: int, device: torch.device):
         self._images, self._rows, self._device = training.images, rows, device
-        wanted = training.labels if training.targets is None else training.targets
-        self._labels = torch.tensor(wanted)[rows].to(device)
+        self._labels = training.wanted(rows).to(device)
         self._resident = None
-        if _has_room(device, len(training.images) * 3 * size**2):
+        if len(training.images) * 3 * size**2 < min(_spare_bytes(device), _MOST_RESIDENT_BYTES):
             self._resident = load_resized(training.images, size).to(device)
             self._rows = rows.to(device)
 
@@ -62,6 +66,38 @@ class Feed:
         return images, self._labels[step]
 
 
-def _has_room(device: torch.device, needed_bytes: int) -> bool:
-    free_bytes = torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else 0
-    return needed_bytes < min(free_bytes / 4, _MOST_RESIDENT_BYTES)
+@dataclass(frozen=True)
+class MapFeed:
+    """What a network's frozen front makes of each image, in place of the image."""
+
+    maps: Tensor
+    positions: Tensor
+    labels: Tensor
+
+    def batch(self, step: int, size: int) -> tuple[Tensor, Tensor]:
+        return self.maps[self.positions[step]], self.labels[step]
+
+
+@torch.no_grad()
+def map_feed(
+    front: nn.Module, training: TrainingSet, rows: Tensor, size: int, compute: Compute
+) -> MapFeed | None:
+    """`None` where the maps would take too much memory."""
+    device = compute.device
+    used, positions = rows.unique(return_inverse=True)
+    with compute.autocast():
+        one = front(torch.zeros(1, 3, size, size, device=device))
+        # A fixed limit on a CPU, where the same settings must always give the same bits.
+        limit = _MOST_HOST_MAP_BYTES if device.type == "cpu" else _spare_bytes(device)
+        if len(used) * one.nbytes > min(limit, _MOST_MAP_BYTES):
+            return None
+        maps = one.new_empty(len(used), *one.shape[1:])
+        done = 0
+        for batch in in_batches(training.images.take(used.numpy()), size, device):
+            maps[done : done + len(batch)] = front(batch)
+            done += len(batch)
+    return MapFeed(maps, positions.to(device), training.wanted(rows).to(device))
+
+
+def _spare_bytes(device: torch.device) -> float:
+    return torch.cuda.mem_get_info(device)[0] / 4 if device.type == "cuda" else 0

@@ -8,13 +8,13 @@ import pandas as pd
 import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 
 from lesionforge.data.pixels.selection import Selection
 from lesionforge.data.sampling import cap_per_class
 from lesionforge.data.seeds import derive_rng, derive_seed
 from lesionforge.ensemble.classifier import Classifier, load_classifier, predict, take_over_head
-from lesionforge.ensemble.feed import Feed, TrainingSet
+from lesionforge.ensemble.feed import Feed, MapFeed, TrainingSet, map_feed
 from lesionforge.ensemble.metrics import log_loss, macro_auc
 from lesionforge.ensemble.optimizers import head_optimizer, rate_factor, tuning_optimizer
 from lesionforge.ensemble.settings import AugmentSettings, Recipe
@@ -32,6 +32,7 @@ from lesionforge.nets.checkpoints import (
     restore,
 )
 from lesionforge.nets.device import Compute
+from lesionforge.nets.frozen_front import front_and_back
 from lesionforge.nets.replay import set_rate
 from lesionforge.nets.speedups import folded, speed_up_cpu_backward
 
@@ -94,14 +95,13 @@ def fit(
         check(0, _fit_head(model, training, seed, compute, saved or {}, on_step))
 
     rows = training.schedule(recipe.steps, recipe.batch, seed)
-    feed = Feed(training, rows, recipe.size, compute.device)
+    feed, body = _feed_and_body(model.train(), augmentation, training, rows, compute)
     check_steps = evenly_spaced(recipe.steps, recipe.checks)
     losses = log["losses"] = log["losses"].to(compute.device)
     sizes = [_size_at(step, model) for step in range(recipe.steps)]
     work = np.square(sizes).cumsum()  # for the time left: larger images make slower steps
-    take_step = Step(model, optimizer, augmentation, compute)
+    take_step = Step(model, optimizer, augmentation, compute, body)
     model.zero_grad()
-    model.train()
     for step in range(int(log["step"]), recipe.steps):
         if recipe.patience and _checks_since_best(log["curve"]) >= recipe.patience:
             break
@@ -120,6 +120,25 @@ def fit(
     if best:
         model.load_state_dict(best)
     return model.eval(), pd.DataFrame(log["curve"].numpy(), columns=CURVE_COLUMNS)
+
+
+def _feed_and_body(
+    model: Classifier,
+    augmentation: AugmentSettings,
+    training: TrainingSet,
+    rows: Tensor,
+    compute: Compute,
+) -> tuple[Feed | MapFeed, nn.Module]:
+    """Images that come again unchanged pass the frozen layers only once."""
+    recipe = model.recipe
+    varied = augmentation.changes_images or recipe.mixup or recipe.start_size or recipe.drop_path
+    if not varied and rows.numel() > 2 * len(training.images):
+        example = torch.ones(2, 3, recipe.size, recipe.size, device=compute.device)
+        if parts := front_and_back(model.body, example):
+            front, back = parts
+            if feed := map_feed(front, training, rows, recipe.size, compute):
+                return feed, back
+    return Feed(training, rows, recipe.size, compute.device), model.body
 
 
 def _fit_head(

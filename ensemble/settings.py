@@ -148,3 +148,7 @@ class AugmentSettings(KeyedSettings):
     """Largest share of the finest detail that is taken away or added."""
     dark_ring: Fraction = 0.0
     """Share of the images that get a dermoscope's dark corners."""
+
+    @property
+    def changes_images(self) -> bool:
+        return any(self.model_dump().values())

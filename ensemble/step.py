@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from lesionforge.ensemble.augment import augment, mix_up
@@ -25,13 +25,16 @@ class Step:
         optimizer: Optimizer,
         augmentation: AugmentSettings,
         compute: Compute,
+        body: nn.Module,
     ) -> None:
+        """`body` is the model's own, or the part of it that a batch has yet to pass."""
         self._model, self._optimizer = model, optimizer
         self._augmentation, self._compute = augmentation, compute
-        self._forward: Callable[[Tensor], Tensor] = model
+        self._body = body
+        self._forward: Callable[[Tensor], Tensor] = self._logits
         if model.recipe.compile:
             torch.compiler.reset()  # a worker trains many models, and would reach the limit
-            self._forward = torch.compile(model, dynamic=False)
+            self._forward = torch.compile(self._logits, dynamic=False)
         scales = compute.precision == "float16"  # or its small gradients would vanish
         self._scaler = torch.GradScaler(compute.device.type, 2.0**12, enabled=scales)
         self._side = 0
@@ -48,13 +51,17 @@ class Step:
             except RuntimeError as error:
                 if not is_out_of_memory(error) or len(labels) < 4 * self._pieces:
                     raise
-            self._pieces, self._forward = 2 * self._pieces, self._model
+            self._pieces, self._forward = 2 * self._pieces, self._logits
             self.replayed = Replayed(self._take, self._compute)
             self._model.zero_grad()
 
+    def _logits(self, batch: Tensor) -> Tensor:
+        return self._model.classify(self._body(batch))
+
     def _take(self, images: Tensor, labels: Tensor) -> Tensor:
         model, recipe = self._model, self._model.recipe
-        images, targets = augment(images, self._augmentation, self._side), labels
+        side = self._side if self._side != recipe.size else 0  # a map has a side of its own
+        images, targets = augment(images, self._augmentation, side), labels
         if recipe.mixup:
             images, targets = mix_up(images, labels, len(model.classes), recipe.mixup)
         total = torch.zeros((), device=images.device)

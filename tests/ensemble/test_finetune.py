@@ -28,11 +28,11 @@ def recipe(**changes):
     return Recipe(**tiny | {"checks": 2, "views": 1} | changes)
 
 
-def train(recipe, rows=slice(None), seed=0, compute=None, **options):
+def train(recipe, rows=slice(None), seed=0, compute=None, augment=None, **options):
     images, labels = Selection.of(IMAGES[rows]), LABELS[rows]
     training = TrainingSet(images, labels, np.ones(len(labels)), np.ones(len(labels)))
     arguments = training, Validation(images, labels), seed, compute or Compute()
-    return fit(recipe, AugmentSettings(), CLASSES, *arguments, **options)
+    return fit(recipe, augment or AugmentSettings(), CLASSES, *arguments, **options)
 
 
 def changed(first, second):
@@ -176,14 +176,14 @@ def test_a_nan_loss_is_an_error():
 def test_a_batch_too_large_for_the_device_is_accumulated(monkeypatch):
     settings = recipe(model="test_convnext", optimizer="sgd", rate=0.1)  # no batch norm
     whole, _ = train(settings)
-    forward = Classifier.forward
+    classify = Classifier.classify
 
-    def at_most_two(self, images):
-        if len(images) > 2:
+    def at_most_two(self, features):
+        if len(features) > 2:
             raise torch.OutOfMemoryError
-        return forward(self, images)
+        return classify(self, features)
 
-    monkeypatch.setattr(Classifier, "forward", at_most_two)
+    monkeypatch.setattr(Classifier, "classify", at_most_two)
     torch.testing.assert_close(
         train(settings)[0].state_dict(), whole.state_dict(), atol=1e-4, rtol=0
     )
@@ -213,8 +213,47 @@ def test_blocks_are_skipped_in_training_and_never_in_prediction(name):
 
 def test_images_kept_on_the_device_give_the_same_model(monkeypatch):
     from_disk, _ = train(recipe())
-    monkeypatch.setattr(feed, "_has_room", lambda *_: True)
+    monkeypatch.setattr(feed, "_spare_bytes", lambda _: 10**9)
     assert changed(train(recipe())[0], from_disk) == set()
+
+
+UNCHANGED = AugmentSettings(rotate_degrees=0, flip=False, zoom=0, shift=0, brightness=0, tint=0)
+
+
+def images_through_the_first_layer(settings, augment):
+    counts = []
+
+    def count(layer, inputs):
+        is_first = isinstance(layer, torch.nn.Conv2d) and layer.in_channels == 3
+        counts.append(len(inputs[0]) if is_first else 0)
+
+    with torch.nn.modules.module.register_module_forward_pre_hook(count):
+        return train(settings, augment=augment)[0], sum(counts)
+
+
+@pytest.mark.parametrize("name", ["resnet18", "mobilenetv3_small", "test_convnext", "vgg11"])
+def test_unchanged_images_pass_frozen_layers_once_and_teach_the_same(monkeypatch, name):
+    settings = recipe(model=name, unfreeze_from=0.6, steps=30, checks=1, optimizer="sgd", rate=1e-3)
+    once, few = images_through_the_first_layer(settings, UNCHANGED)
+    monkeypatch.setattr(feed, "_MOST_HOST_MAP_BYTES", 0)
+    always, many = images_through_the_first_layer(settings, UNCHANGED)
+    assert many - few == 30 * 8 - len(IMAGES)
+    assert once.head.weight.abs().max() > 0
+    torch.testing.assert_close(once.state_dict(), always.state_dict(), atol=1e-4, rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("changes", "augment"),
+    [
+        ({}, UNCHANGED.model_copy(update={"flip": True})),
+        ({"mixup": 0.5}, UNCHANGED),
+        ({"drop_path": 0.1}, UNCHANGED),
+        ({"model": "test_vit"}, UNCHANGED),
+    ],
+)
+def test_frozen_layers_see_every_step_where_their_output_cannot_be_kept(changes, augment):
+    settings = recipe(unfreeze_from=0.6, steps=30, checks=1, **changes)
+    assert images_through_the_first_layer(settings, augment)[1] > 30 * 8
 
 
 def test_float16_learns_with_scaled_gradients():

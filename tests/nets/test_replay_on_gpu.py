@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from lesionforge.data.pixels.selection import Selection
+from lesionforge.ensemble import feed
 from lesionforge.ensemble.classifier import Classifier
 from lesionforge.ensemble.feed import TrainingSet
 from lesionforge.ensemble.finetune import Validation, fit
@@ -14,6 +15,7 @@ from lesionforge.ensemble.settings import AugmentSettings, Recipe
 from lesionforge.gan.settings import GanSettings
 from lesionforge.gan.training import train_gan
 from lesionforge.nets import replay
+from lesionforge.nets.backbones import Body
 from lesionforge.nets.device import Compute
 from lesionforge.nets.settings import Backbone
 from tests.support import Interrupt, lesions, stop_at
@@ -40,13 +42,13 @@ def never_recording():
         yield
 
 
-def train(precision="float32", options=None, **changes):
+def train(precision="float32", options=None, augment=WIDE, **changes):
     tiny = {"model": "test_resnet", "weights": "random", "size": 32, "steps": 12, "batch": 8}
     recipe = Recipe(**tiny | {"checks": 2, "mixup": 0.5, "drop_path": 0.1} | changes)
     images, weights = Selection.of(IMAGES), np.ones(len(LABELS))
     data = TrainingSet(images, LABELS, weights, weights), Validation(images, LABELS)
     compute = Compute(torch.device("cuda"), precision, graphs=True)
-    model, curve = fit(recipe, WIDE, "ab", *data, 0, compute, **options or {})
+    model, curve = fit(recipe, augment, "ab", *data, 0, compute, **options or {})
     return model.state_dict(), curve
 
 
@@ -73,23 +75,33 @@ def test_half_precision_learns_in_a_graph(replays, precision):
     assert len(replays) == 78
 
 
+def test_kept_maps_of_frozen_layers_train_the_same_member(replays, monkeypatch):
+    still = AugmentSettings(rotate_degrees=0, flip=False, zoom=0, shift=0, brightness=0, tint=0)
+    frozen = {"mixup": 0, "drop_path": 0, "unfreeze_from": 0.6, "optimizer": "sgd", "steps": 30}
+    kept, _ = train(augment=still, **frozen)
+    monkeypatch.setattr(feed, "_MOST_MAP_BYTES", 0)
+    torch.testing.assert_close(kept, train(augment=still, **frozen)[0], atol=1e-3, rtol=1e-2)
+    assert len(replays) > 50
+
+
 def test_a_network_that_waits_for_the_gpu_trains_without_a_graph(replays, monkeypatch):
-    forward = Classifier.forward
-    monkeypatch.setattr(Classifier, "forward", lambda m, x: forward(m, x) * bool(x.sum() > 0))
+    classify = Classifier.classify
+    monkeypatch.setattr(Classifier, "classify", lambda m, x: classify(m, x) * bool(x.sum() > 0))
     assert train(steps=80, rate=5e-3)[1]["val_macro_auc"].iloc[-1] > 0.9
     assert replays == []
 
 
 def test_a_card_too_small_for_the_batch_takes_it_in_pieces(replays, monkeypatch):
-    sizes, forward = [], Classifier.forward
-    monkeypatch.setattr(Classifier, "forward", lambda m, x: sizes.append(len(x)) or forward(m, x))
+    sizes, forward = [], Body.forward
+    monkeypatch.setattr(Body, "forward", lambda m, x: sizes.append(len(x)) or forward(m, x))
     torch.cuda.empty_cache()
     torch.cuda.set_per_process_memory_fraction(3e9 / torch.cuda.mem_get_info()[1])
     try:
         _, curve = train("bfloat16", model="resnet50", size=224, batch=128)
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
-    assert sizes[0] == 128 > sizes[-1]
+    assert 128 in sizes
+    assert 64 in sizes
     assert (curve["step"].iloc[-1], len(replays) > 5) == (12, True)
 
 
