@@ -199,7 +199,10 @@ class Run:
             return list(STAGES[: STAGES.index(until or "report") + 1])
         own = [task for task in self.plan().tasks if task.stage == only]
         self._require([n for task in own for n in task.needs if n.stage != only], f"--only {only}")
-        self.cache.distrust(own)
+        # Equal work has one result, and replacing an earlier stage's would undo that stage.
+        before = [task for task in self.plan().tasks if task.stage in STAGES[: STAGES.index(only)]]
+        shared = set(map(self.cache.key, before)) - {None}
+        self.cache.distrust([task for task in own if self.cache.key(task) not in shared])
         return [only]
 
     def _require(self, tasks: list[Task], by: str) -> None:

@@ -114,6 +114,16 @@ def test_only_reruns_one_stage(run):
     ]
 
 
+def test_only_leaves_the_member_that_an_earlier_stage_trained(run):
+    same = "model='test_resnet', weights='random', frozen_steps=0, steps=4, checks=1, views=1"
+    arguments = "--out", run, "--set", f"train.per_backbone.first={{{same}}}"
+    assert "train first, resample, seed 0" not in lesionforge(*arguments).started
+    started = lesionforge("--out", run, "--only", "train").started
+    assert [name for name in started if name.startswith("train ")] == [
+        "train second, resample, seed 0"
+    ]
+
+
 def test_a_dry_run_writes_nothing(run, drawn, tmp_path):
     before = {path: path.stat().st_mtime_ns for path in run.rglob("*")}
     outcome = lesionforge("--out", run, "--set", "decision=most_probable", "--dry-run")
