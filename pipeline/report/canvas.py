@@ -27,8 +27,7 @@ from lesionforge.pipeline.pages.rendering import data_url
 
 PANEL_INCHES = 3.5
 _COLUMNS_IN_A_FILE, _COLUMNS_ON_PAPER = 3, 2
-_PANELS_ON_A_SHEET = 10
-_KEY = "Key"
+_ROWS_ON_A_SHEET, _SHEET_INCHES = 5, 20
 _POINTS_AN_INCH = 72
 _LETTERS_IN_A_TITLE = 44
 # Okabe and Ito's colours, which colour-blind readers can tell apart; markers serve in print.
@@ -59,6 +58,7 @@ class Panel:
     """In inches, as is the width."""
     draw: Callable[[Axes], object]
     width: float = PANEL_INCHES
+    is_key: bool = False
 
 
 Chart = Sequence[Panel]
@@ -71,7 +71,7 @@ def key_panel(marks: Mapping[str, Artist]) -> Panel:
         ax.legend(marks.values(), marks, loc="upper center")
         ax.set_axis_off()
 
-    return Panel(_KEY, 0.5 + 0.2 * len(marks), draw)
+    return Panel("Key", 0.5 + 0.2 * len(marks), draw, is_key=True)
 
 
 def for_page(chart: Chart, file: Path | None = None) -> list[dict[str, Any]]:
@@ -94,9 +94,11 @@ def on_sheets(name: str, chart: Chart) -> dict[str, Chart]:
 
     One sheet for 50 classes could not be read on a page, and would take minutes to lay out.
     """
-    keys = [panel for panel in chart if panel.title == _KEY]
-    others = (panel for panel in chart if panel.title != _KEY)
-    sheets = enumerate(batched(others, _PANELS_ON_A_SHEET - len(keys), strict=False), 1)
+    keys = [panel for panel in chart if panel.is_key]
+    others = (panel for panel in chart if not panel.is_key)
+    rows_that_fit = int(_SHEET_INCHES / max(panel.height for panel in chart))
+    cells = _COLUMNS_ON_PAPER * min(max(1, rows_that_fit), _ROWS_ON_A_SHEET)
+    sheets = enumerate(batched(others, cells - len(keys), strict=False), 1)
     return {name if n == 1 else f"{name}_{n}": [*keys, *panels] for n, panels in sheets}
 
 

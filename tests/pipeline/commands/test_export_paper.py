@@ -38,7 +38,7 @@ def test_the_figures_are_pdfs_that_the_document_includes(paper):
 
 
 def test_many_classes_go_on_several_sheets_that_each_have_the_key(finished, tmp_path, monkeypatch):
-    monkeypatch.setattr(canvas, "_PANELS_ON_A_SHEET", 3)
+    monkeypatch.setattr(canvas, "_ROWS_ON_A_SHEET", 2)
     lesionforge("export", finished, tmp_path / "paper", "--paper")
     texts = []
     for name in ("overview", "overview_2"):
@@ -48,6 +48,12 @@ def test_many_classes_go_on_several_sheets_that_each_have_the_key(finished, tmp_
     assert all("Key" in text for text in texts)
     for label in read_csv(finished / "manifest.csv")["label"].unique():
         assert sum(label in text for text in texts) == 1
+
+
+def test_tall_panels_take_a_sheet_each():
+    chart = [canvas.key_panel({}), *(canvas.Panel("Key", 13, print) for _ in range(3))]
+    sheets = canvas.on_sheets("forest", chart)
+    assert [[panel.is_key for panel in own] for own in sheets.values()] == [[True, False]] * 3
 
 
 def test_the_methods_follow_the_settings(paper, run, tmp_path):
