@@ -2,11 +2,11 @@
 
     python -m benchmarks.gpu RUN steps peer
 
-RUN is a run of the `full` preset that is done up to `split`. This has not been run yet:
-the step times in docs/results.md come from calling the same probe directly.
+RUN is a run of the `full` preset that is done up to `split`.
 """
 
 import argparse
+import json
 import subprocess
 import sys
 import tempfile
@@ -18,7 +18,7 @@ import numpy as np
 
 from benchmarks.timing import Bench, lesionforge, seconds
 from lesionforge.ensemble.metrics import macro_auc
-from lesionforge.ensemble.settings import Recipe
+from lesionforge.ensemble.settings import AugmentSettings, Recipe
 from lesionforge.nets.settings import SHORT_NAMES
 from lesionforge.pipeline.runs.preflight import time_loop
 from lesionforge.pipeline.runs.run import Run
@@ -36,27 +36,27 @@ def steps(bench: Bench) -> None:
 
 
 def peer(bench: Bench) -> None:
-    """Each from the start of its process, with the same rate. Ours also with half of the steps."""
-    settings = "compare.arms=[]", f"train.backbones={PEER_MODEL}", "train.recipe.checks=1"
-    command = bench.command("one", *settings, "train.recipe.views=1")
-    spent = seconds(partial(lesionforge, *command, "--until", "split"))
-    print(f"lesionforge: decoding and the search for copies in {spent:.0f} s", flush=True)
+    """Each from the start of its process, with the same rate, one view and a light augmentation."""
+    light = [f"augment.{name}={json.dumps(value)}" for name, value in AugmentSettings()]
+    settings = "compare.arms=[]", f"train.backbones={PEER_MODEL}", "train.means={}", *light
+    command = bench.command("one", *settings, "train.recipe.checks=1", "train.recipe.views=1")
     labels = bench.images["label"][bench.images["split"] == "val"].to_numpy()
-    for count in (PEER_STEPS // 2, PEER_STEPS):
+    for start, count in (("from nothing", PEER_STEPS), ("again", PEER_STEPS // 2)):
         recipe = f"train.per_backbone.{PEER_MODEL}={{steps={count}, rate={PEER_RATE}}}"
         spent = seconds(partial(lesionforge, *command, "--set", recipe, "--until", "train"))
         run = Run.open(bench.scratch / "one")
         (member,) = run.plan().training.trained.values()
         auc = macro_auc(labels, np.load(run.cache.path(member["val.npy"])))
-        print(f"then {count} steps: validation macro AUC {auc:.3f} in {spent:.0f} s", flush=True)
+        result = f"validation macro AUC {auc:.3f} in {spent:.0f} s"
+        print(f"lesionforge {start}, {count} steps: {result}", flush=True)
 
     bench.images.to_csv(table := bench.scratch / "images.csv")
     theirs = [sys.executable, "-m", "benchmarks.timm_peer", str(table), SHORT_NAMES[PEER_MODEL]]
     theirs += [f"--steps={PEER_STEPS}", f"--rate={PEER_RATE}"]
     for name, options in {"timm, compiled": [], "timm, not compiled": ["--no-compile"]}.items():
-        start = time.perf_counter()
+        began = time.perf_counter()
         auc = float(subprocess.check_output([*theirs, *options]))
-        spent = time.perf_counter() - start
+        spent = time.perf_counter() - began
         print(f"{name}: validation macro AUC {auc:.3f} in {spent:.0f} s", flush=True)
 
 

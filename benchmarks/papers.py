@@ -1,6 +1,6 @@
-"""The papers' presets on HAM10000 at their real size, split by image and by lesion. It needs a GPU.
+"""The papers' presets on HAM10000 at their real size, split by image and by lesion.
 
-    python -m benchmarks.papers PRESET --data HAM10000 --out FOLDER [--set KEY=VALUE]...
+    python -m benchmarks.papers PRESET --data HAM10000 --out FOLDER [--by image] [--set K=V]...
 
 It resumes where it stopped.
 """
@@ -11,6 +11,8 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.timing import lesionforge, set_options
+
+SPLITS = ("image", "group")
 
 
 def scores(preset: str, by: str, data: Path, out: Path, settings: list[str]) -> pd.DataFrame:
@@ -28,8 +30,9 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
+    parser.add_argument("--by", nargs="+", choices=SPLITS, default=SPLITS)
     options = parser.parse_args()
-    for by in ("image", "group"):
+    for by in options.by:
         table = scores(options.preset, by, options.data, options.out, options.set)
         print(f"\nBy {by}\n{table.to_string(float_format='%.3f')}", flush=True)
 

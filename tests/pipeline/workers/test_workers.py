@@ -2,11 +2,14 @@ import os
 import time
 from concurrent.futures import BrokenExecutor
 from functools import partial
+from unittest.mock import Mock, call
 
 import pytest
 import torch
 
+from lesionforge.ensemble.settings import Recipe
 from lesionforge.pipeline.runs import preflight
+from lesionforge.pipeline.runs.preparation import warm_up
 from lesionforge.pipeline.settings import machine
 from lesionforge.pipeline.settings.config import ComputeSettings
 from lesionforge.pipeline.settings.machine import Defaults
@@ -32,6 +35,16 @@ def test_a_call_takes_the_lowest_free_process(pool):
     pool.stop(lambda last: last is sleeping)
     assert isinstance(sleeping.exception(), BrokenExecutor)
     assert pool.submit(OWN_NUMBER).result() == 0
+
+
+@pytest.mark.parametrize(
+    ("at_once", "trains", "warmed"), [(4, True, 4), (4, False, 0), (2, True, 0)]
+)
+def test_only_spare_workers_import_torch_ahead_of_training(at_once, trains, warmed):
+    workers = Mock(queues=False)
+    task = Mock(settings={"recipe": Recipe(model="resnet18")} if trains else {})
+    warm_up(workers, at_once, [task])
+    assert workers.submit.call_args_list == [call(preflight.import_libraries)] * warmed
 
 
 def test_a_dead_process_is_replaced(pool):
