@@ -15,7 +15,7 @@ from lesionforge.nets.batches import as_float, in_batches, load_resized
 from lesionforge.nets.device import Compute
 
 _MOST_RESIDENT_BYTES = 6 * 10**9  # models that share a card each keep their own
-_MOST_MAP_BYTES, _MOST_HOST_MAP_BYTES = 8 * 10**9, 15 * 10**8
+_MOST_MAP_BYTES = 15 * 10**8  # whatever is free, so that the same settings give the same bits
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Feed:
         self._images, self._rows, self._device = training.images, rows, device
         self._labels = training.wanted(rows).to(device)
         self._resident = None
-        if len(training.images) * 3 * size**2 < min(_spare_bytes(device), _MOST_RESIDENT_BYTES):
+        if _has_room(device, len(training.images) * 3 * size**2):
             self._resident = load_resized(training.images, size).to(device)
             self._rows = rows.to(device)
 
@@ -82,22 +82,19 @@ class MapFeed:
 def map_feed(
     front: nn.Module, training: TrainingSet, rows: Tensor, size: int, compute: Compute
 ) -> MapFeed | None:
-    """`None` where the maps would take too much memory."""
-    device = compute.device
+    """For a CPU. `None` where the maps would take too much memory."""
     used, positions = rows.unique(return_inverse=True)
     with compute.autocast():
-        one = front(torch.zeros(1, 3, size, size, device=device))
-        # A fixed limit on a CPU, where the same settings must always give the same bits.
-        limit = _MOST_HOST_MAP_BYTES if device.type == "cpu" else _spare_bytes(device)
-        if len(used) * one.nbytes > min(limit, _MOST_MAP_BYTES):
+        one = front(torch.zeros(1, 3, size, size))
+        if len(used) * one.nbytes > _MOST_MAP_BYTES:
             return None
-        maps = one.new_empty(len(used), *one.shape[1:])
-        done = 0
-        for batch in in_batches(training.images.take(used.numpy()), size, device):
+        maps, done = one.new_empty(len(used), *one.shape[1:]), 0
+        for batch in in_batches(training.images.take(used.numpy()), size, compute.device):
             maps[done : done + len(batch)] = front(batch)
             done += len(batch)
-    return MapFeed(maps, positions.to(device), training.wanted(rows).to(device))
+    return MapFeed(maps, positions, training.wanted(rows))
 
 
-def _spare_bytes(device: torch.device) -> float:
-    return torch.cuda.mem_get_info(device)[0] / 4 if device.type == "cuda" else 0
+def _has_room(device: torch.device, needed_bytes: int) -> bool:
+    free_bytes = torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else 0
+    return needed_bytes < min(free_bytes / 4, _MOST_RESIDENT_BYTES)

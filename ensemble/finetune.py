@@ -129,11 +129,12 @@ def _feed_and_body(
     rows: Tensor,
     compute: Compute,
 ) -> tuple[Feed | MapFeed, nn.Module]:
-    """Images that come again unchanged pass the frozen layers only once."""
+    """On a CPU, images that come again unchanged pass the frozen layers only once."""
     recipe = model.recipe
     varied = augmentation.changes_images or recipe.mixup or recipe.start_size or recipe.drop_path
-    if not varied and rows.numel() > 2 * len(training.images):
-        example = torch.ones(2, 3, recipe.size, recipe.size, device=compute.device)
+    come_again = rows.numel() > 2 * len(training.images)
+    if compute.device.type == "cpu" and come_again and not varied:
+        example = torch.ones(2, 3, recipe.size, recipe.size)
         if parts := front_and_back(model.body, example):
             front, back = parts
             if feed := map_feed(front, training, rows, recipe.size, compute):

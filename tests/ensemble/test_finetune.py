@@ -213,7 +213,7 @@ def test_blocks_are_skipped_in_training_and_never_in_prediction(name):
 
 def test_images_kept_on_the_device_give_the_same_model(monkeypatch):
     from_disk, _ = train(recipe())
-    monkeypatch.setattr(feed, "_spare_bytes", lambda _: 10**9)
+    monkeypatch.setattr(feed, "_has_room", lambda *_: True)
     assert changed(train(recipe())[0], from_disk) == set()
 
 
@@ -235,7 +235,7 @@ def images_through_the_first_layer(settings, augment):
 def test_unchanged_images_pass_frozen_layers_once_and_teach_the_same(monkeypatch, name):
     settings = recipe(model=name, unfreeze_from=0.6, steps=30, checks=1, optimizer="sgd", rate=1e-3)
     once, few = images_through_the_first_layer(settings, UNCHANGED)
-    monkeypatch.setattr(feed, "_MOST_HOST_MAP_BYTES", 0)
+    monkeypatch.setattr(feed, "_MOST_MAP_BYTES", 0)
     always, many = images_through_the_first_layer(settings, UNCHANGED)
     assert many - few == 30 * 8 - len(IMAGES)
     assert once.head.weight.abs().max() > 0

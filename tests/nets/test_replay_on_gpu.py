@@ -7,7 +7,6 @@ import pytest
 import torch
 
 from lesionforge.data.pixels.selection import Selection
-from lesionforge.ensemble import feed
 from lesionforge.ensemble.classifier import Classifier
 from lesionforge.ensemble.feed import TrainingSet
 from lesionforge.ensemble.finetune import Validation, fit
@@ -42,13 +41,13 @@ def never_recording():
         yield
 
 
-def train(precision="float32", options=None, augment=WIDE, **changes):
+def train(precision="float32", options=None, **changes):
     tiny = {"model": "test_resnet", "weights": "random", "size": 32, "steps": 12, "batch": 8}
     recipe = Recipe(**tiny | {"checks": 2, "mixup": 0.5, "drop_path": 0.1} | changes)
     images, weights = Selection.of(IMAGES), np.ones(len(LABELS))
     data = TrainingSet(images, LABELS, weights, weights), Validation(images, LABELS)
     compute = Compute(torch.device("cuda"), precision, graphs=True)
-    model, curve = fit(recipe, augment, "ab", *data, 0, compute, **options or {})
+    model, curve = fit(recipe, WIDE, "ab", *data, 0, compute, **options or {})
     return model.state_dict(), curve
 
 
@@ -75,15 +74,6 @@ def test_half_precision_learns_in_a_graph(replays, precision):
     assert len(replays) == 78
 
 
-def test_kept_maps_of_frozen_layers_train_the_same_member(replays, monkeypatch):
-    still = AugmentSettings(rotate_degrees=0, flip=False, zoom=0, shift=0, brightness=0, tint=0)
-    frozen = {"mixup": 0, "drop_path": 0, "unfreeze_from": 0.6, "optimizer": "sgd", "steps": 30}
-    kept, _ = train(augment=still, **frozen)
-    monkeypatch.setattr(feed, "_MOST_MAP_BYTES", 0)
-    torch.testing.assert_close(kept, train(augment=still, **frozen)[0], atol=1e-3, rtol=1e-2)
-    assert len(replays) > 50
-
-
 def test_a_network_that_waits_for_the_gpu_trains_without_a_graph(replays, monkeypatch):
     classify = Classifier.classify
     monkeypatch.setattr(Classifier, "classify", lambda m, x: classify(m, x) * bool(x.sum() > 0))
@@ -100,8 +90,7 @@ def test_a_card_too_small_for_the_batch_takes_it_in_pieces(replays, monkeypatch)
         _, curve = train("bfloat16", model="resnet50", size=224, batch=128)
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
-    assert 128 in sizes
-    assert 64 in sizes
+    assert {128, 64} <= set(sizes)
     assert (curve["step"].iloc[-1], len(replays) > 5) == (12, True)
 
 
