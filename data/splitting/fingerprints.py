@@ -1,9 +1,7 @@
 """What is read once from each picture, to look for its copies."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
-from itertools import batched, chain
 from pathlib import Path
 from typing import Self
 
@@ -46,9 +44,9 @@ class Fingerprints:
         keypoints = np.empty((len(images), PER_IMAGE), KEYPOINT)
         pictures = (picture(images, position) for position in range(len(images)))
         with picture_workers(threads, len(images)) as workers:
-            parts = batched(pictures, _PICTURES_A_CALL, strict=False)
-            found = workers.map(partial(_of_each, coder), parts, buffersize=2 * threads)
-            for position, both in enumerate(chain.from_iterable(found)):
+            read = partial(_hash_and_keypoints, coder)
+            found = workers.map(read, pictures, chunksize=_PICTURES_A_CALL, buffersize=2 * threads)
+            for position, both in enumerate(found):
                 hashes[position], keypoints[position] = both
                 on_done(1)
         return cls(hashes, keypoints, coder)
@@ -76,5 +74,5 @@ def picture(images: Selection, position: int) -> Pixels:
     return np.asarray(images.pools[images.sources[position]][images.rows[position]])
 
 
-def _of_each(coder: Coder, pictures: Iterable[Pixels]) -> list[tuple[Hashes, Keypoints]]:
-    return [(picture_hash(pixels), coder.keypoints(pixels)) for pixels in pictures]
+def _hash_and_keypoints(coder: Coder, pixels: Pixels) -> tuple[Hashes, Keypoints]:
+    return picture_hash(pixels), coder.keypoints(pixels)
