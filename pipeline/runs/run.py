@@ -197,11 +197,11 @@ class Run:
     def _select(self, until: str | None, only: str | None) -> list[str]:
         if not only:
             return list(STAGES[: STAGES.index(until or "report") + 1])
-        own = [task for task in self.plan().tasks if task.stage == only]
+        tasks, earlier = self.plan().tasks, STAGES[: STAGES.index(only)]
+        own = [task for task in tasks if task.stage == only]
         self._require([n for task in own for n in task.needs if n.stage != only], f"--only {only}")
         # Equal work has one result, and replacing an earlier stage's would undo that stage.
-        before = [task for task in self.plan().tasks if task.stage in STAGES[: STAGES.index(only)]]
-        shared = set(map(self.cache.key, before)) - {None}
+        shared = {self.cache.key(task) for task in tasks if task.stage in earlier} - {None}
         self.cache.distrust([task for task in own if self.cache.key(task) not in shared])
         return [only]
 
