@@ -11,10 +11,10 @@ from lesionforge.ensemble.classifier import Classifier
 from lesionforge.ensemble.feed import TrainingSet
 from lesionforge.ensemble.finetune import Validation, fit
 from lesionforge.ensemble.settings import AugmentSettings, Recipe
+from lesionforge.ensemble.step import Step
 from lesionforge.gan.settings import GanSettings
 from lesionforge.gan.training import train_gan
 from lesionforge.nets import replay
-from lesionforge.nets.backbones import Body
 from lesionforge.nets.device import Compute
 from lesionforge.nets.settings import Backbone
 from tests.support import Interrupt, lesions, stop_at
@@ -82,15 +82,15 @@ def test_a_network_that_waits_for_the_gpu_trains_without_a_graph(replays, monkey
 
 
 def test_a_card_too_small_for_the_batch_takes_it_in_pieces(replays, monkeypatch):
-    sizes, forward = [], Body.forward
-    monkeypatch.setattr(Body, "forward", lambda m, x: sizes.append(len(x)) or forward(m, x))
+    sizes, logits = [], Step._logits
+    monkeypatch.setattr(Step, "_logits", lambda step, x: sizes.append(len(x)) or logits(step, x))
     torch.cuda.empty_cache()
     torch.cuda.set_per_process_memory_fraction(3e9 / torch.cuda.mem_get_info()[1])
     try:
         _, curve = train("bfloat16", model="resnet50", size=224, batch=128)
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
-    assert {128, 64} <= set(sizes)
+    assert sizes[0] == 128 > sizes[-1]
     assert (curve["step"].iloc[-1], len(replays) > 5) == (12, True)
 
 
