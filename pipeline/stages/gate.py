@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from lesionforge.data.pixels.selection import Selection
 from lesionforge.data.pixels.store import open_pool
@@ -29,15 +30,17 @@ def judge_samples(
 ) -> None:
     training, real = learnt_images(train_path, real_path)
     samples, classes = read_frame(samples_path), classes_of(training)
-    scores, verdicts = run_gate(
-        Selection.of(open_pool(pool_path), samples["row"].to_numpy()),
-        label_numbers(samples, classes),
-        real,
-        classes,
-        gate,
-        own_compute(job.device, precision, threads),
-        job.threads,
-    )
+    # Only the search for copies takes all cores: the judge's sums depend on the threads.
+    with threadpool_limits(threads):
+        scores, verdicts = run_gate(
+            Selection.of(open_pool(pool_path), samples["row"].to_numpy()),
+            label_numbers(samples, classes),
+            real,
+            classes,
+            gate,
+            own_compute(job.device, precision, threads),
+            job.threads,
+        )
     nearest = training.iloc[scores.pop("nearest")][["image_id", "label", "row"]]
     table = pd.concat(
         [samples, scores, nearest.add_prefix("nearest_").reset_index(drop=True)], axis=1
