@@ -1,5 +1,6 @@
 """The batches of a training set, in an order that depends on the seed alone."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -75,12 +76,18 @@ class MapFeed:
     labels: Tensor
 
     def batch(self, step: int, size: int) -> tuple[Tensor, Tensor]:
-        return self.maps[self.positions[step]], self.labels[step]
+        maps = self.maps[self.positions[step]]
+        return maps.contiguous(memory_format=torch.channels_last), self.labels[step]
 
 
 @torch.no_grad()
 def map_feed(
-    front: nn.Module, training: TrainingSet, rows: Tensor, size: int, compute: Compute
+    front: nn.Module,
+    training: TrainingSet,
+    rows: Tensor,
+    size: int,
+    compute: Compute,
+    show_progress: Callable[[int, int], None],
 ) -> MapFeed | None:
     """For a CPU. `None` where the maps would take too much memory."""
     used, positions = rows.unique(return_inverse=True)
@@ -92,6 +99,7 @@ def map_feed(
         for batch in in_batches(training.images.take(used.numpy()), size, compute.device):
             maps[done : done + len(batch)] = front(batch)
             done += len(batch)
+            show_progress(done, len(used))
     return MapFeed(maps, positions, training.wanted(rows))
 
 

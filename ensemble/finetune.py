@@ -1,6 +1,6 @@
 """Training one classifier: a frozen phase for the head, then fine-tuning."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -89,13 +89,16 @@ def fit(
         if recipe.patience and _checks_since_best(log["curve"]) == 0:
             best.update(copy_of(model.state_dict()))
 
+    def show_progress(done: int, total: int) -> None:
+        on_step(done, total, lambda: pack(parts))
+
     if saved and "log/step" in saved:
         restore(parts, saved)
     elif recipe.frozen_steps:
         check(0, _fit_head(model, training, seed, compute, saved or {}, on_step))
 
     rows = training.schedule(recipe.steps, recipe.batch, seed)
-    feed, body = _feed_and_body(model.train(), augmentation, training, rows, compute)
+    feed, body = _feed_and_body(model.train(), augmentation, training, rows, compute, show_progress)
     check_steps = evenly_spaced(recipe.steps, recipe.checks)
     losses = log["losses"] = log["losses"].to(compute.device)
     sizes = [_size_at(step, model) for step in range(recipe.steps)]
@@ -115,7 +118,7 @@ def fit(
             check(step + 1, float(losses[since : step + 1].mean()))
         elif step % 100 == 99:  # not every step: reading a loss makes the host wait for a GPU
             _require_finite(recipe, float(losses[step]))
-        on_step(round(recipe.steps * work[step] / work[-1]), recipe.steps, lambda: pack(parts))
+        show_progress(round(recipe.steps * work[step] / work[-1]), recipe.steps)
 
     if best:
         model.load_state_dict(best)
@@ -128,6 +131,7 @@ def _feed_and_body(
     training: TrainingSet,
     rows: Tensor,
     compute: Compute,
+    show_progress: Callable[[int, int], None],
 ) -> tuple[Feed | MapFeed, nn.Module]:
     """On a CPU, images that come again unchanged pass the frozen layers only once."""
     recipe = model.recipe
@@ -137,7 +141,7 @@ def _feed_and_body(
         example = torch.ones(2, 3, recipe.size, recipe.size)
         if parts := front_and_back(model.body, example):
             front, back = parts
-            if feed := map_feed(front, training, rows, recipe.size, compute):
+            if feed := map_feed(front, training, rows, recipe.size, compute, show_progress):
                 return feed, back
     return Feed(training, rows, recipe.size, compute.device), model.body
 

@@ -60,8 +60,9 @@ class Step:
 
     def _take(self, images: Tensor, labels: Tensor) -> Tensor:
         model, recipe = self._model, self._model.recipe
-        side = self._side if self._side != recipe.size else 0  # a map has a side of its own
-        images, targets = augment(images, self._augmentation, side), labels
+        targets = labels
+        if self._body is model.body:  # or else they are maps, and no longer images
+            images = augment(images, self._augmentation, self._side)
         if recipe.mixup:
             images, targets = mix_up(images, labels, len(model.classes), recipe.mixup)
         total = torch.zeros((), device=images.device)

@@ -242,6 +242,16 @@ def test_unchanged_images_pass_frozen_layers_once_and_teach_the_same(monkeypatch
     torch.testing.assert_close(once.state_dict(), always.state_dict(), atol=1e-4, rtol=1e-3)
 
 
+def test_the_one_pass_through_frozen_layers_shows_progress_and_can_be_broken_off():
+    settings = recipe(model="resnet18", unfreeze_from=0.6, frozen_steps=2, steps=30, checks=1)
+    saved, stop = {}, len(IMAGES)  # the head's phase sees fewer
+    with pytest.raises(Interrupt):
+        train(settings, augment=UNCHANGED, on_step=stop_at(stop, saved, total=stop))
+    assert saved["log/step"] == 0
+    resumed, unbroken = (train(settings, augment=UNCHANGED, saved=s)[0] for s in (saved, None))
+    assert changed(unbroken, resumed) == set()
+
+
 @pytest.mark.parametrize(
     ("changes", "augment"),
     [
