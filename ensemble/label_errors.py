@@ -1,13 +1,16 @@
 """Labels that the other images speak against."""
 
 from concurrent.futures import ThreadPoolExecutor
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils.extmath import randomized_svd
 from threadpoolctl import threadpool_limits
 
 from lesionforge.data.sampling import cap_per_class
@@ -18,6 +21,8 @@ from lesionforge.ensemble.metrics import Floats, Labels
 _FOLDS, _PENALTY = 5, 500
 _MOST_LEARNT, _AT_ONCE = 30_000, 5000
 _FOLDS_AT_ONCE = 2  # each holds a copy of the features
+_STRONG_DIRECTIONS = 64
+_STRONG_ENOUGH = (100 * _PENALTY) ** 0.5  # a singular value that the penalty hardly holds back
 
 
 def suspects(features: NDArray[np.floating], table: pd.DataFrame) -> pd.DataFrame:
@@ -54,7 +59,9 @@ def _out_of_fold(
         if len(set(labels[others])) < 2:
             return
         judge = make_pipeline(
-            StandardScaler(copy=False), LogisticRegression(alpha=_PENALTY, max_iter=300, tol=1e-3)
+            StandardScaler(copy=False),
+            _Evened(),
+            LogisticRegression(alpha=_PENALTY, max_iter=300, tol=1e-3),
         )
         judge.fit(features[rows[others]].astype(np.float32), labels[others])
         for part in np.array_split(own, 1 + len(own) // _AT_ONCE):
@@ -66,3 +73,18 @@ def _out_of_fold(
     with threadpool_limits(1), ThreadPoolExecutor(_FOLDS_AT_ONCE) as pool:
         list(pool.map(score_fold, np.unique(folds)))
     return probabilities
+
+
+class _Evened(TransformerMixin, BaseEstimator):
+    """Shrinks the few directions that dwarf the rest. With them, a fit takes far more steps."""
+
+    def fit(self, features: NDArray[np.floating], _labels: Labels) -> Self:
+        _, strengths, self.directions_ = randomized_svd(
+            features, _STRONG_DIRECTIONS, n_iter=1, random_state=0
+        )
+        limit = max(strengths[-1], _STRONG_ENOUGH)
+        self.excess_ = 1 - limit / np.maximum(strengths, limit)
+        return self
+
+    def transform(self, features: NDArray[np.floating]) -> NDArray[np.floating]:
+        return features - (features @ self.directions_.T * self.excess_) @ self.directions_

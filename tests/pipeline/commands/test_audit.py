@@ -3,6 +3,7 @@ import shutil
 import numpy as np
 import pandas as pd
 from PIL import Image
+from sklearn.linear_model import LogisticRegression
 
 import lesionforge as interface
 from lesionforge.ensemble.label_errors import suspects
@@ -19,6 +20,18 @@ def test_wrong_labels_come_first_with_their_true_class():
     )
     worst = suspects(features, table).nlargest(4, "score").sort_index()
     assert (worst.index.tolist(), "".join(worst["suggested"])) == (wrong, "aabc")
+
+
+def test_features_that_move_together_are_fitted_in_few_steps(monkeypatch):
+    fitted, fit = [], LogisticRegression.fit
+    monkeypatch.setattr(LogisticRegression, "fit", lambda *given: fitted.append(fit(*given)))
+    rng, labels = np.random.default_rng(0), np.arange(3000) % 50
+    causes = rng.normal(size=(3000, 40)) + rng.normal(size=(50, 40))[labels]
+    features = (causes / np.arange(1, 41)) @ rng.normal(size=(40, 2000))
+    table = pd.DataFrame({"label": labels, "group": range(3000), "row": range(3000)})
+    table.loc[0, "label"] = 1
+    assert suspects(features, table)["score"].idxmax() == 0
+    assert max(judge.n_iter_[0] for judge in fitted) < 40
 
 
 def test_an_audit_needs_only_the_split_and_puts_conflicting_copies_first(run, drawn, tmp_path):
