@@ -18,8 +18,9 @@ from lesionforge.data.labels.diagnoses import full_name
 from lesionforge.data.pixels.selection import Selection
 from lesionforge.data.progress import OnDone, ignore_done
 from lesionforge.ensemble.settings import Recipe
+from lesionforge.ensemble.views import views_of
 from lesionforge.nets.backbones import Body, load_body
-from lesionforge.nets.batches import in_batches, oriented
+from lesionforge.nets.batches import in_batches
 from lesionforge.nets.checkpoints import save_state
 from lesionforge.nets.descriptions import read_description
 from lesionforge.nets.device import Compute
@@ -149,7 +150,7 @@ def _at_levels(body: Body, recipe: Recipe) -> LevelsBody:
 
 
 class Predictor:
-    """A model's softmax outputs, averaged over flips and quarter turns."""
+    """A model's softmax outputs, averaged over its views."""
 
     def __init__(self, model: Classifier, compute: Compute, views: int | None = None) -> None:
         self._size, self._views = model.recipe.size, views or model.recipe.views
@@ -158,7 +159,7 @@ class Predictor:
             copy.deepcopy(model.head).eval(),
             compute,
         )
-        self._classes = len(model.classes)
+        self._classes, self._close_up = len(model.classes), model.recipe.close_up
 
     @torch.no_grad()
     def __call__(self, images: Selection, on_done: OnDone = ignore_done) -> NDArray[np.float64]:
@@ -180,9 +181,10 @@ class Predictor:
     def _features(self, images: Selection) -> Iterator[Tensor]:
         """For each batch, one view after the other."""
         for batch in in_batches(images, self._size, self._compute.device):
+            views = views_of(batch, self._views, self._close_up)
             with self._compute.autocast():
-                views = [self._body(oriented(batch, view)) for view in range(self._views)]
-            yield torch.cat(views).float()
+                features = [self._body(view) for view in views]
+            yield torch.cat(features).float()
 
 
 def predict(

@@ -22,7 +22,7 @@ from lesionforge.ensemble.novelty import SIZE as NOVELTY_SIZE
 from lesionforge.ensemble.novelty import Novelty
 from lesionforge.ensemble.photo_limits import PhotoLimits
 from lesionforge.ensemble.photo_measures import measure_photos
-from lesionforge.nets.batches import oriented
+from lesionforge.ensemble.views import views_of
 
 NO_CALL = -1
 _MOST_BYTES_IN_ONE_FILE = 1_500_000_000  # the format ends at 2 GB
@@ -42,7 +42,7 @@ class _Member(nn.Module):
     def forward(self, pixels: Tensor) -> Tensor:
         images = self.resize(pixels.permute(0, 3, 1, 2).float())
         views = self.model.recipe.views
-        batch = torch.cat([oriented(images / 255, view) for view in range(views)])
+        batch = torch.cat(views_of(images / 255, views, self.model.recipe.close_up))
         return self.model(batch).softmax(1).unflatten(0, (views, -1)).mean(0)
 
 

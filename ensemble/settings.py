@@ -28,6 +28,7 @@ class Training(KeyedSettings):
         "constant_rate",
         "random_head",
         "unclipped",
+        "close_up",
     )
 
     preprocess: Preprocessing = []
@@ -88,6 +89,8 @@ class Training(KeyedSettings):
     """Stop after this many checks without a better macro AUC, and keep the best. 0: never."""
     views: Literal[1, 2, 4, 8] = 4
     """Flips and quarter turns that a prediction averages."""
+    close_up: float = Field(0.0, ge=0, le=0.5)
+    """Share of the side that the second half of the views cuts off, as `augment.zoom` does."""
 
     @model_validator(mode="after")
     def _train_something(self) -> Self:

@@ -185,11 +185,13 @@ def _trained(recipe: Recipe | FeatureRecipe) -> str:
             f"(peak rate {recipe.rate:g})"
         )
     growing = recipe.steps and 0 < recipe.start_size < recipe.size
+    close = recipe.close_up and recipe.views > 1
+    cut = f", half of them without the outer {percent(recipe.close_up)} of width and height"
     return (
         f"From {start}, {recipe.timm_name} was trained {', then '.join(phases)}, with "
         f"{_OPTIMIZERS[recipe.optimizer]} and batches of {recipe.batch}, at "
         f"{f'{recipe.start_size} to ' if growing else ''}{recipe.size} px{prepared}; it predicted "
-        f"from {_counted(recipe.views, 'view')}"
+        f"from {_counted(recipe.views, 'view')}{cut if close else ''}"
     )
 
 

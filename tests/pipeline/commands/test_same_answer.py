@@ -21,10 +21,10 @@ from tests.support import lesionforge
 
 @pytest.fixture(scope="module")
 def exported(finished, tmp_path_factory):
-    """A run whose member resizes; its export, with the weights apart; and what that printed."""
+    """A run whose member resizes and zooms; its export, with the weights apart; and its output."""
     folder = tmp_path_factory.mktemp("onnx")
     run = shutil.copytree(finished, folder / "run")
-    one = "train={backbones='first', per_backbone.first.size=24}"
+    one = "train={backbones='first', per_backbone.first={size=24, views=2, close_up=0.2}}"
     assert lesionforge("--out", run, "--set", one, "--until", "ensemble").status == 0
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(onnx_model, "_MOST_BYTES_IN_ONE_FILE", 1000)
