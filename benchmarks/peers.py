@@ -19,7 +19,7 @@ from torch.utils.data import DataLoader, Dataset, WeightedRandomSampler
 
 from lesionforge.data.balancing.bank import load_imgaug
 from lesionforge.ensemble.settings import Recipe
-from lesionforge.nets.batches import oriented
+from lesionforge.ensemble.views import views_of
 from lesionforge.nets.device import Compute, fastest_precision
 
 
@@ -79,14 +79,11 @@ def train(
 def predict(model: torch.nn.Module, recipe: Recipe, paths: Sequence[Path]) -> Tensor:
     model.eval()
     loader = DataLoader(Files(paths, [0] * len(paths), recipe.size, augment=False), 32)
-    return torch.cat(
-        [
-            torch.stack(
-                [model(oriented(images, v).contiguous()).softmax(1) for v in range(recipe.views)]
-            ).mean(0)
-            for images, _ in loader
-        ]
-    )
+    means = []
+    for images, _ in loader:
+        views = views_of(images, recipe.views, recipe.close_up)
+        means.append(torch.stack([model(view.contiguous()).softmax(1) for view in views]).mean(0))
+    return torch.cat(means)
 
 
 def frozen_phase(table: pd.DataFrame, recipe: Recipe) -> tuple[float, float]:

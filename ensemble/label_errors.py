@@ -87,4 +87,6 @@ class _Evened(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, features: NDArray[np.floating]) -> NDArray[np.floating]:
-        return features - (features @ self.directions_.T * self.excess_) @ self.directions_
+        """In place, like the scaler before it."""
+        features -= (features @ self.directions_.T * self.excess_) @ self.directions_
+        return features

@@ -42,7 +42,7 @@ class _Member(nn.Module):
     def forward(self, pixels: Tensor) -> Tensor:
         images = self.resize(pixels.permute(0, 3, 1, 2).float())
         views = self.model.recipe.views
-        batch = torch.cat(views_of(images / 255, views, self.model.recipe.close_up))
+        batch = torch.cat(list(views_of(images / 255, views, self.model.recipe.close_up)))
         return self.model(batch).softmax(1).unflatten(0, (views, -1)).mean(0)
 
 

@@ -64,6 +64,7 @@ def test_the_methods_follow_the_settings(paper, run, tmp_path):
     assert r"drawn\_mole" in (paper / "methods.tex").read_text()
 
     changes = ["--set", "decision=most_probable", "--set", "compare.arms=[]"]
+    changes += ["--set", "train.recipe={views=2, close_up=0.2}"]
     assert lesionforge("--out", run, *changes, "--until", "train").status == 0
     stale = lesionforge("export", run, tmp_path / "paper", "--paper")
     assert (stale.status, "--until report" in stale.err) == (2, True)
@@ -72,6 +73,8 @@ def test_the_methods_follow_the_settings(paper, run, tmp_path):
     after = (tmp_path / "paper/methods.txt").read_text()
     for part in ("relative to its fitted prior", "GAN", "were compared"):
         assert (part in before, part in after) == (True, False)
+    close_ups = "2 views, half of them without the outer 20% of width and height"
+    assert ("without the outer" in before, close_ups in after) == (False, True)
 
 
 @pytest.mark.parametrize(
