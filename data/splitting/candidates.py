@@ -52,6 +52,7 @@ def _nearest_images(
         order = _sorted_by_bytes(keypoints, used, rng.choice(16, 4, replace=False))
         for start in range(0, len(order), _AT_ONCE):
             rows = (order[start : start + _AT_ONCE + _NEIGHBOURS] & 0xFFFFFFFF).astype(np.intp)
+            rows = rows[_is_near_another_set(sets[rows // PER_IMAGE])]
             codes = keypoints.take(rows)["code"]
             for step in range(1, _NEIGHBOURS + 1):
                 distance = distances(codes[:-step], codes[step:])
@@ -64,6 +65,16 @@ def _nearest_images(
     return nearest
 
 
+def _is_near_another_set(sets: NDArray[np.intp]) -> NDArray[np.bool_]:
+    """Beside a large known set, few keypoints are, and only their codes need to be read."""
+    is_near = np.zeros(len(sets), bool)
+    for step in range(1, _NEIGHBOURS + 1):
+        differs = sets[:-step] != sets[step:]
+        is_near[:-step] |= differs
+        is_near[step:] |= differs
+    return is_near
+
+
 def _sorted_by_bytes(
     keypoints: Keypoints, used: NDArray[np.bool_], chosen: NDArray[np.int64]
 ) -> NDArray[np.uint64]:
@@ -71,11 +82,12 @@ def _sorted_by_bytes(
     keys = np.empty(np.count_nonzero(used), "<u8")
     filled = 0
     for start in range(0, len(keypoints), _AT_ONCE):
-        part = keypoints[start : start + _AT_ONCE]
-        rows = np.flatnonzero(used[start : start + _AT_ONCE])
-        leading = part["code"].view(np.uint8).take(chosen, axis=1).view("<u4")[rows, 0]
-        numbers = (start + rows).astype("<u8")
-        keys[filled : filled + len(rows)] = (leading.astype("<u8") << 32) | numbers
-        filled += len(rows)
+        codes = keypoints["code"][start : start + _AT_ONCE].view(np.uint8)
+        part = np.arange(start, start + len(codes), dtype="<u8")
+        for place, byte in enumerate(chosen, 4):
+            part.view(np.uint8)[place::8] = codes[:, byte]
+        part = part[used[start : start + _AT_ONCE]]
+        keys[filled : filled + len(part)] = part
+        filled += len(part)
     keys.sort()
     return keys

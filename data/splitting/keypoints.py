@@ -60,8 +60,9 @@ class Coder:
 
 def distances(codes: NDArray[np.uint64], others: NDArray[np.uint64]) -> NDArray[np.uint8]:
     """How many bits differ."""
-    differing = np.bitwise_count(codes ^ others)
-    return differing[..., 0] + differing[..., 1]
+    # Half by half, since NumPy is slow along so short an axis.
+    low, high = (np.bitwise_count(codes[..., half] ^ others[..., half]) for half in range(2))
+    return low + high
 
 
 def _describe(image: Pixels) -> tuple[Descriptors, NDArray[np.float64], NDArray[np.bool_]]:

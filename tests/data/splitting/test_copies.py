@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw, ImageOps
 from lesionforge.data.pixels.images import decode
 from lesionforge.data.pixels.selection import Selection
 from lesionforge.data.sources.drawn import draw_data_set
-from lesionforge.data.splitting import picture_workers
+from lesionforge.data.splitting import candidates, picture_workers
 from lesionforge.data.splitting.copies import find_copies
 from lesionforge.data.splitting.fingerprints import Fingerprints
 from lesionforge.data.splitting.groups import join_copies
@@ -124,3 +124,12 @@ def test_real_copies_are_linked_to_their_originals(real_data):
     first = np.array(first_copy_of_each(pool))
     assert first[:60].tolist() == list(range(60))
     assert (first[60:] == first[:60]).mean() >= 0.95
+
+
+def test_skipping_keypoints_among_known_images_loses_no_candidate(monkeypatch):
+    images = Selection.of(stored([*PHOTOS, *map(cropped, PHOTOS[:2])], 224))
+    search = Fingerprints.of(images).keypoints, np.r_[[0] * 12, 12, 13], np.ones(14, bool)
+    found = candidates.candidate_pairs(*search)
+    monkeypatch.setattr(candidates, "_is_near_another_set", lambda sets: sets >= 0)
+    assert found == candidates.candidate_pairs(*search)
+    assert {(0, 12), (1, 13)} <= set(found)
