@@ -66,7 +66,8 @@ class Inputs:
         table = self._table[["image_id", "lesion_id", "dx"]]
         crops = (table.assign(image_id=table["image_id"] + f"_{n}") for n in range(_CROPS))
         pd.concat(crops).to_csv(folder / "labels.csv", index=False)
-        return Input(folder, _DEMO + set_options(_FEWER_MODELS))
+        # The gate keeps none of so short a GAN's samples.
+        return Input(folder, _DEMO + set_options(_FEWER_MODELS), left_out=("sample",))
 
     def two_classes(self) -> Input:
         return Input(self.ham10000, _DEMO + set_options(["labels.as_malignancy=true"]))

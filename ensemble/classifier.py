@@ -164,27 +164,28 @@ class Predictor:
     @torch.no_grad()
     def __call__(self, images: Selection, on_done: OnDone = ignore_done) -> NDArray[np.float64]:
         results = [torch.empty(0, self._classes)]
-        for features in self._features(images):
+        for features in self._features(images, on_done):
             results.append(
                 self._head(features).unflatten(0, (self._views, -1)).softmax(-1).mean(0).cpu()
             )
-            on_done(len(results[-1]))
         return torch.cat(results).double().numpy()
 
     @torch.no_grad()
-    def last_inputs(self, images: Selection) -> Tensor:
+    def last_inputs(self, images: Selection, on_done: OnDone = ignore_done) -> Tensor:
         """(views, images, width): what the head's last layer gets."""
         before = self._head[:-1] if isinstance(self._head, nn.Sequential) else nn.Identity()
-        parts = [before(f).unflatten(0, (self._views, -1)).cpu() for f in self._features(images)]
+        batches = self._features(images, on_done)
+        parts = [before(each).unflatten(0, (self._views, -1)).cpu() for each in batches]
         return torch.cat(parts, dim=1)
 
-    def _features(self, images: Selection) -> Iterator[Tensor]:
+    def _features(self, images: Selection, on_done: OnDone) -> Iterator[Tensor]:
         """For each batch, one view after the other."""
         for batch in in_batches(images, self._size, self._compute.device):
             views = views_of(batch, self._views, self._close_up)
             with self._compute.autocast():
                 features = [self._body(view) for view in views]
             yield torch.cat(features).float()
+            on_done(len(batch))
 
 
 def predict(

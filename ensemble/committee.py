@@ -42,12 +42,14 @@ class Committee:
         """The members that are one network each."""
         return ((member, self._network(member)) for member in self.members if not member.bodies)
 
-    def last_inputs(self, images: Selection) -> Iterator[tuple[Classifier, Tensor]]:
+    def last_inputs(
+        self, images: Selection, on_done: OnDone = ignore_done
+    ) -> Iterator[tuple[Classifier, Tensor]]:
         """Each network, and what its last layer gets for these images."""
         for member, network in self.networks():
             speed_up_linear_layers(network.body)
             inputs = Predictor(network, self._compute).last_inputs(
-                _prepared(images, member.preprocess)
+                _prepared(images, member.preprocess), on_done
             )
             yield network.cpu(), inputs
 

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from lesionforge.data.pixels.selection import Selection
+from lesionforge.data.progress import OnDone, ignore_done
 from lesionforge.ensemble.flags import FLAGS, Flags
 from lesionforge.ensemble.metrics import Floats
 from lesionforge.ensemble.novelty import Novelty
@@ -21,7 +22,7 @@ class Inspector:
     novelty: Novelty
     limits: PhotoLimits | None = None
 
-    def __call__(self, images: Selection) -> tuple[Floats, Flags]:
+    def __call__(self, images: Selection, on_done: OnDone = ignore_done) -> tuple[Floats, Flags]:
         """How strange each image is, and its fault as a photo. They come from one pool."""
         strangeness, places = [], []
         for chunk in images.chunks(4096):
@@ -31,6 +32,7 @@ class Inspector:
                 places.append(self.limits.faults(self.measures(chunk, features)))
             else:
                 places.append(torch.zeros(len(chunk), dtype=torch.int64))
+            on_done(len(chunk))
         return torch.cat(strangeness).numpy(), np.array(FLAGS)[torch.cat(places).numpy()]
 
     def fit_limits(self, training: Selection) -> PhotoLimits:

@@ -15,6 +15,7 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from lesionforge.data.pixels.images import Pixels
 from lesionforge.data.pixels.selection import Selection
+from lesionforge.data.progress import BeginPhase, ignore_phase
 from lesionforge.data.splitting.alignment import (
     QUARTER_TURNS_AND_FLIPS,
     Affine,
@@ -31,7 +32,11 @@ _PAIRS_AT_ONCE = 64  # not tied to the threads, since it decides which pairs are
 
 
 def find_copies(
-    images: Selection, fingerprints: Fingerprints, threads: int = 1, known: int = 0
+    images: Selection,
+    fingerprints: Fingerprints,
+    threads: int = 1,
+    known: int = 0,
+    begin: BeginPhase = ignore_phase,
 ) -> pd.DataFrame:
     """`first` < `second` and their `agreement`: enough pairs to link all copies of each photo.
 
@@ -46,12 +51,14 @@ def find_copies(
     tried: set[Pair] = set()
 
     def link(candidates: Sequence[Pair], workers: Executor) -> None:
+        on_done = begin(len(candidates), "comparing pairs")
         for batch in batched(candidates, _PAIRS_AT_ONCE, strict=False):
             pairs = [p for p in batch if p not in tried and not linked.connected(*p)]
             tried.update(pairs)
             for pair, score in _agreements(pairs, images, keypoints, alike, workers).items():
                 if score and linked.merge(*pair):
                     copies.append((*pair, score))
+            on_done(len(batch))
 
     with picture_workers(threads, len(images)) as workers:
         link(list(alike), workers)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from lesionforge.data.pixels.images import Pixels
 from lesionforge.data.pixels.selection import Selection
+from lesionforge.data.progress import BeginPhase, ignore_phase
 from lesionforge.data.splitting.copies import find_copies
 from lesionforge.data.splitting.fingerprints import Fingerprints
 from lesionforge.data.splitting.groups import join_copies
@@ -57,10 +58,16 @@ def find_originals(
 
 
 def find_overlap(
-    cases: pd.DataFrame, pool: Pixels, seen: Seen, originals: Originals | None, threads: int = 1
+    cases: pd.DataFrame,
+    pool: Pixels,
+    seen: Seen,
+    originals: Originals | None,
+    threads: int = 1,
+    begin: BeginPhase = ignore_phase,
 ) -> Overlap:
     """`cases` has image_id, patient, lesion, group, and each image's row in `pool`."""
-    hashes, copied, copies = _compare_pictures(pool, cases["row"].to_numpy(), originals, threads)
+    rows = cases["row"].to_numpy()
+    hashes, copied, copies = _compare_pictures(pool, rows, originals, threads, begin)
     groups = join_copies(cases["group"], cases["row"], copies)
     ids = image_id_hashes(cases["image_id"])
     same_id = np.isin(ids, seen.image_ids) & (ids != 0)
@@ -89,18 +96,23 @@ def find_overlap(
 
 
 def _compare_pictures(
-    pool: Pixels, rows: NDArray[np.intp], originals: Originals | None, threads: int
+    pool: Pixels,
+    rows: NDArray[np.intp],
+    originals: Originals | None,
+    threads: int,
+    begin: BeginPhase,
 ) -> tuple[Hashes, NDArray[np.bool_], pd.DataFrame]:
     """The hashes, which images are copies of originals, and the copies among them by their rows."""
     images = Selection.of(pool, rows)
-    own = Fingerprints.of(images, originals.fingerprints.coder if originals else None, threads)
+    coder = originals.fingerprints.coder if originals else None
+    own = Fingerprints.of(images, coder, threads, begin(len(rows), "looking for copies"))
     known, fingerprints = 0, own
     if originals:
         known, fingerprints = len(originals.rows), originals.fingerprints.followed_by(own)
         sources = np.repeat(["seen", "new"], [known, len(rows)])
         pools = {"seen": originals.pool, "new": pool}
         images = Selection(pools, sources, np.concatenate([originals.rows, rows]))
-    pairs = find_copies(images, fingerprints, threads, known)[["first", "second"]] - known
+    pairs = find_copies(images, fingerprints, threads, known, begin)[["first", "second"]] - known
     of_original = pairs["first"] < 0
     among = pd.DataFrame({side: rows[pairs[side][~of_original]] for side in pairs})
     copied_rows = rows[pairs["second"][of_original]]

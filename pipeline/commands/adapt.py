@@ -3,7 +3,6 @@
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -26,7 +25,7 @@ from lesionforge.ensemble.new_classes import put_layer, widened_decider, widened
 from lesionforge.ensemble.stored import StoredMember
 from lesionforge.ensemble.threshold import groups_needed
 from lesionforge.pipeline.commands.export_model import export_model
-from lesionforge.pipeline.commands.labelled_data import labelled_data, settings_for
+from lesionforge.pipeline.commands.labelled_data import LabelledData, labelled_data, settings_for
 from lesionforge.pipeline.commands.output_folders import require_free
 from lesionforge.pipeline.commands.paths import AnyPath, as_path
 from lesionforge.pipeline.engine.frames import classes_of, group_numbers, label_numbers
@@ -60,7 +59,7 @@ def adapt(
         decider = _with_new_classes(model, local_labels, given, config)
         names = map_labels(local_labels, decider.classes, decider.malignant, given)
         new, images = labelled.new_to(model, names)
-        faults = model.inspector(images)[1]
+        faults = model.inspector(images, labelled.begin(len(images), "checking photos"))[1]
         usable = ~np.isin(faults, REFUSALS)
         unusable = new.cases[["path"]].assign(reason=faults)[~usable]
         cases, images = (
@@ -72,7 +71,7 @@ def adapt(
         _require_enough(cases, decider, added)
 
         local = _local(cases, decider)
-        tried, best, members = _adapted(model, decider, images, local, labelled.scratch)
+        tried, best, members = _adapted(model, decider, images, local, labelled)
         parts = labelled.scratch / "model"
         parts.mkdir()
         shutil.copyfile(model.files.folder / NOVELTY, parts / NOVELTY)
@@ -166,14 +165,16 @@ def _local(cases: pd.DataFrame, decider: Decider) -> Local:
 
 
 def _adapted(
-    model: Model, decider: Decider, images: Selection, local: Local, scratch: Path
+    model: Model, decider: Decider, images: Selection, local: Local, labelled: LabelledData
 ) -> tuple[list[Degree], Degree, list[StoredMember]]:
     """Every degree that was tried, the one to use, and its members."""
     stored, classes = model.files.members, decider.model_classes
     if any(member.bodies for member in stored):
-        tried = degrees(decider, average(model.committee.outputs(images)), [], local)
+        outputs = model.committee.outputs(images, labelled.begin(len(images), "predicting"))
+        tried = degrees(decider, average(outputs), [], local)
         return tried, chosen(tried, local), stored
-    networks, inputs = zip(*model.committee.last_inputs(images), strict=True)
+    on_done = labelled.begin(len(stored) * len(images), "predicting")
+    networks, inputs = zip(*model.committee.last_inputs(images, on_done), strict=True)
     members = [
         (widened_layer(network, classes), own)
         for network, own in zip(networks, inputs, strict=True)
@@ -188,6 +189,6 @@ def _adapted(
     adapted = []
     for number, (network, (layer, own)) in enumerate(zip(networks, members, strict=True)):
         put_layer(network, fit_layer(layer, own, local.allowed, decider.calibration), classes)
-        adapted.append(StoredMember(stored[number].name, scratch / f"{number}.safetensors"))
-        save_classifier(network, adapted[-1].weights)
+        save_classifier(network, weights := labelled.scratch / f"{number}.safetensors")
+        adapted.append(StoredMember(stored[number].name, weights))
     return tried, best, adapted

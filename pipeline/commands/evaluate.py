@@ -11,7 +11,6 @@ from lesionforge.data.labels.tables import write_for_users
 from lesionforge.pipeline.commands.labelled_data import labelled_data, settings_for
 from lesionforge.pipeline.commands.output_folders import new_folder
 from lesionforge.pipeline.commands.paths import AnyPath, as_path
-from lesionforge.pipeline.engine.console import progress_bar
 from lesionforge.pipeline.engine.frames import classes_of
 from lesionforge.pipeline.models.model import Model
 from lesionforge.pipeline.report import model_summary
@@ -43,10 +42,10 @@ def evaluate(
         new, images = labelled.new_to(model, names)
         cases, excluded = new.cases, new.excluded
         decider = replace(decider, merge=names.classes)
-        with progress_bar("predicting", len(images)) as bar:
-            outputs = model.committee.outputs(images, bar.update)
+        outputs = model.committee.outputs(images, labelled.begin(len(images), "predicting"))
         named = list(zip(model.backbones, outputs, strict=True))
-        result = Assessment(decider, cases, named, subgroups, *model.inspector(images))
+        checks = model.inspector(images, labelled.begin(len(images), "checking photos"))
+        result = Assessment(decider, cases, named, subgroups, *checks)
         write_for_users(result.predictions(), folder / "predictions.csv")
         write_for_users(excluded, folder / "excluded.csv")
 

@@ -13,9 +13,11 @@ from lesionforge.data.labels.labelling import find_samples
 from lesionforge.data.labels.samples import Samples
 from lesionforge.data.pixels.selection import Selection
 from lesionforge.data.pixels.store import build_store, open_pool
+from lesionforge.data.progress import BeginPhase
 from lesionforge.data.sources.download import HAM10000, download
 from lesionforge.data.sources.files import DataFiles
 from lesionforge.pipeline.commands.paths import AnyPath, data_source, existing_file
+from lesionforge.pipeline.engine.console import phase_bar
 from lesionforge.pipeline.models.memory import overlap_with
 from lesionforge.pipeline.models.model import Model
 from lesionforge.pipeline.settings.config import Config
@@ -40,13 +42,18 @@ def settings_for(
 class LabelledData:
     samples: Samples
     scratch: Path
+    begin: BeginPhase
+    """Shows the progress of any work on these images."""
     _files: DataFiles
 
     def new_to(self, model: Model, names: LabelMap) -> tuple[NewCases, Selection]:
         """Decodes the images, and leaves out those that the model has seen."""
         store, paths = self.scratch / "images.npy", self.samples.table["path"].tolist()
-        decoded = build_store(store, paths, self._files.read, model.image_size, cores())
-        overlap_of = partial(overlap_with, model.files, pool=open_pool(store), threads=cores())
+        on_done = self.begin(len(paths), "reading")
+        decoded = build_store(store, paths, self._files.read, model.image_size, cores(), on_done)
+        overlap_of = partial(
+            overlap_with, model.files, pool=open_pool(store), threads=cores(), begin=self.begin
+        )
         new = new_cases(self.samples, decoded, names, overlap_of)
         return new, Selection.of(open_pool(store), new.cases["row"].to_numpy())
 
@@ -60,6 +67,8 @@ def labelled_data(config: Config, beside: Path) -> Iterator[LabelledData]:
     with (
         tempfile.TemporaryDirectory(dir=beside, ignore_cleanup_errors=True) as scratch,
         DataFiles(data) as files,
+        phase_bar() as begin,
     ):
         labels_file = Path(config.labels_file) if config.labels_file else None
-        yield LabelledData(find_samples(files, labels_file, config.labels), Path(scratch), files)
+        samples = find_samples(files, labels_file, config.labels)
+        yield LabelledData(samples, Path(scratch), begin, files)

@@ -2,10 +2,13 @@
 
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from tqdm import tqdm
 
+from lesionforge.data.progress import BeginPhase, OnDone
 from lesionforge.pipeline.engine.storage import read_notes
 
 _BAR = "{desc}: {percentage:3.0f}%|{bar:24}| {remaining} left"
@@ -15,6 +18,19 @@ _SECONDS_BETWEEN_LINES = 60
 def progress_bar(name: str, images: int) -> tqdm:
     """For a command without a run's log. It shows only on a terminal."""
     return tqdm(desc=name, total=images, bar_format=_BAR, leave=False, disable=None)
+
+
+@contextmanager
+def phase_bar() -> Iterator[BeginPhase]:
+    """One `progress_bar`, which starts again with each phase."""
+    with progress_bar("starting", 1) as bar:
+
+        def begin(total: int, phase: str) -> OnDone:
+            bar.set_description_str(phase, refresh=False)
+            bar.reset(total)
+            return bar.update
+
+        yield begin
 
 
 class Console:

@@ -21,7 +21,8 @@ def search_store(job: Job, real_path: Path) -> None:
     images = Selection.of(open_pool(real_path))
     fingerprints = Fingerprints.of(images, threads=job.threads, on_done=job.counter(len(images)))
     fingerprints.save(job.out)
-    write_frame(find_copies(images, fingerprints, job.threads), job.out / "copies.json")
+    copies = find_copies(images, fingerprints, job.threads, begin=job.counter)
+    write_frame(copies, job.out / "copies.json")
 
 
 def list_near_duplicates(

@@ -95,7 +95,7 @@ def screen_set(
     originals = find_originals(seen, open_pool(real_path), fingerprints)
 
     def overlap_of(cases: pd.DataFrame) -> Overlap:
-        return find_overlap(cases, open_pool(pool_path), seen, originals, job.threads)
+        return find_overlap(cases, open_pool(pool_path), seen, originals, job.threads, job.counter)
 
     with _naming_the_set(name):
         malignant = read_json(malignant_path)

@@ -4,8 +4,10 @@ import shutil
 import pytest
 from PIL import Image
 from sklearn import metrics
+from tqdm import tqdm
 
 from lesionforge.data.sources.drawn import draw_lesion
+from lesionforge.pipeline.engine import console
 from tests.support import lesionforge, read_csv
 
 
@@ -56,3 +58,21 @@ def test_nothing_is_written_into_the_data_or_over_a_folder(finished, outside, tm
     shutil.rmtree(outside / "Cancer")
     for out, message in [(outside / "report", "inside the data"), (tmp_path, "already holds")]:
         assert message in lesionforge("evaluate", finished, "--data", outside, "--out", out).err
+
+
+@pytest.mark.parametrize("command", ["evaluate", "adapt"])
+def test_a_terminal_sees_each_long_phase_to_its_end(
+    command, finished, drawn, tmp_path, monkeypatch
+):
+    reached = {}
+
+    class Bar(tqdm):
+        def update(self, count):
+            super().update(count)
+            reached[self.desc] = self.n / self.total
+
+    monkeypatch.setattr(console, "tqdm", lambda **options: Bar(**options | {"disable": False}))
+    outcome = lesionforge(command, finished, "--data", drawn, "--out", tmp_path / "out")
+    assert outcome.status == 0, outcome.err
+    phases = "reading", "looking for copies", "comparing pairs", "predicting", "checking photos"
+    assert reached == dict.fromkeys(phases, 1)
