@@ -4,7 +4,6 @@ torch gives them to MKL, which on AMD processors takes about twice as long.
 """
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 
@@ -13,7 +12,10 @@ class _OneDnnLinear(nn.Linear):
         plain = features.is_cpu and features.dtype == torch.float32 and features.numel() > 0
         if not plain or torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"):
             return super().forward(features)
-        return F.linear(features.contiguous().to_mkldnn(), self.weight, self.bias).to_dense()
+        # What torch.compile emits. The public `to_mkldnn` would copy the input and the output.
+        return torch.ops.mkldnn._linear_pointwise(
+            features.contiguous(), self.weight, self.bias, "none", [], ""
+        )
 
 
 def speed_up_linear_layers(network: nn.Module) -> None:
